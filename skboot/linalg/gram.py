@@ -1,0 +1,111 @@
+"""Products of many weight vectors with the same rows."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skboot._typing import Array
+from skboot.linalg.basis import chunks
+
+_STORED_CELLS = 12_000_000
+_WIDE = 60
+
+
+def weighted_sums(weights: Array, values: Any) -> Array:
+    """Return ``weights @ values``, converting compact weights a cache-sized piece at a time."""
+    if weights.dtype == float or sparse.issparse(values):
+        return weights @ values
+    pieces = chunks(len(values), len(weights), 2**16)
+    return sum((weights[:, rows].astype(float) @ values[rows] for rows in pieces), np.zeros(1))
+
+
+@cache
+def triangle(width: int) -> tuple[Array, Array, Array]:
+    """Return the rows and columns of a packed upper triangle, and each cell's place in it."""
+    first, second = np.triu_indices(width)
+    position = np.empty((width, width), dtype=np.intp)
+    position[first, second] = position[second, first] = np.arange(len(first))
+    return first, second, position
+
+
+def outer_products(rows: Array) -> Array:
+    """Return the upper triangle of each row's outer product, of shape (n_rows, n_pairs)."""
+    columns = np.ascontiguousarray(rows.T)
+    width = len(columns)
+    products = np.empty((width * (width + 1) // 2, len(rows)))
+    for j, start in enumerate(np.diag(triangle(width)[2])):
+        np.multiply(columns[j], columns[j:], out=products[start : start + width - j])
+    return products.T
+
+
+class Grams:
+    """Gram matrices of the same rows under many weightings of their units.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n_rows, width)
+    codes : ndarray of shape (n_rows,), optional
+        The unit of each row. None makes each row a unit.
+    """
+
+    def __init__(self, rows: Array, codes: Array | None = None):
+        self.width = rows.shape[1]
+        n_units = len(rows) if codes is None else codes.max() + 1
+        fits = n_units * self.width * (self.width + 1) // 2 <= _STORED_CELLS
+        self.stored = packed_grams(rows, codes) if fits else None
+        self.rows, self.codes = (rows[:0], None) if fits else (rows, codes)
+
+    def __call__(self, weights: Array) -> Array:
+        """Return a matrix for each row of `weights`, which has one column a unit."""
+        position = triangle(self.width)[2]
+        if self.stored is not None:
+            return weighted_sums(weights, self.stored)[:, position]
+        if self.width > _WIDE:
+            return np.stack([self._one(unit_weights) for unit_weights in weights])
+        packed = np.zeros((len(weights), position.max() + 1))
+        for rows in chunks(len(self.rows), packed.shape[1], 2**18):
+            columns = rows if self.codes is None else self.codes[rows]
+            packed += weights[:, columns].astype(float) @ outer_products(self.rows[rows])
+        return packed[:, position]
+
+    def _one(self, unit_weights: Array) -> Array:
+        """Use the rows that were drawn alone, a third fewer than all."""
+        weights = unit_weights if self.codes is None else unit_weights[self.codes]
+        drawn = np.flatnonzero(weights)
+        gram = np.zeros((self.width, self.width))
+        for piece in chunks(len(drawn), self.width):
+            part = self.rows.take(drawn[piece], axis=0)
+            part *= np.sqrt(weights[drawn[piece], None], dtype=float)
+            gram += part.T @ part
+        return gram
+
+
+def packed_grams(rows: Array, codes: Array | None) -> Array:
+    """Return the upper triangle of each unit's Gram matrix, of shape (n_units, n_pairs)."""
+    if codes is None:
+        return outer_products(rows)
+    first, second, _ = triangle(rows.shape[1])
+    sums = np.empty((codes.max() + 1, len(first)))
+    for units, members in equal_sized(codes, rows.shape[1]):
+        part = rows[members]
+        sums[units] = (part.mT @ part)[:, first, second]
+    return sums
+
+
+def equal_sized(codes: Array, width: int) -> list[tuple[Array, Array]]:
+    """Sort units into stacks of one size, for stacked linear algebra.
+
+    Each item holds the units and their rows, of shapes (n_units,) and (n_units, size).
+    """
+    sizes = np.bincount(codes)
+    # Small integers are sorted by radix, in linear time.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    starts = np.cumsum(sizes) - sizes
+    stacks = []
+    for size in np.unique(sizes):
+        units = np.flatnonzero(sizes == size)
+        for piece in chunks(len(units), width * max(size, width)):
+            stacks.append((units[piece], order[starts[units[piece], None] + np.arange(size)]))
+    return stacks

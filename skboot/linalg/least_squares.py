@@ -1,0 +1,183 @@
+"""Least squares and ridge regression, for one weighting of the rows or for many."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+from skboot._typing import Array
+from skboot.linalg.basis import (
+    Basis,
+    constant_columns,
+    generic,
+    null_direction,
+    orthonormalize,
+)
+from skboot.linalg.gram import Grams
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """The minimum of ``sum(weights * residuals**2) + ridge * sum(slopes**2)``."""
+
+    X: Any
+    Y: Array
+    basis: Basis
+    #: The solution in the basis' coordinates, of shape (rank, n_outputs).
+    theta: Array
+    residuals: Array
+
+    @classmethod
+    def solve(
+        cls, X: Any, Y: Array, weights: Array | None, fit_intercept: bool, ridge: float = 0.0
+    ) -> "LeastSquares":
+        """Fit `Y`, of shape (n_rows, n_outputs)."""
+        return cls.on_basis(
+            orthonormalize(X, weights, fit_intercept=fit_intercept, ridge=ridge), X, Y
+        )
+
+    @classmethod
+    def on_basis(cls, basis: Basis, X: Any, Y: Array) -> "LeastSquares":
+        """Fit `Y`, given the basis of `X`."""
+        w = basis.weights[:, None]
+        theta, residuals = np.zeros((basis.rank, Y.shape[1])), Y
+        for _ in range(3):  # each pass corrects the rounding errors of the one before
+            step = basis.project(w * residuals) - basis.penalty @ theta
+            theta, residuals = theta + step, residuals - basis.dot(step)
+        return cls(X, Y, basis, theta, residuals)
+
+    @cached_property
+    def coef(self) -> Array:
+        """Intercept and slopes, of shape (n_outputs, 1 + n_features)."""
+        return (self.basis.to_coef @ self.theta).T
+
+    @cached_property
+    def slack(self) -> Array:
+        """The basis' slack for each output, at a size that shows beside the coefficients."""
+        if not self.basis.slack.any():
+            return np.zeros_like(self.coef)
+        spread = self.Y.std(axis=0)
+        return np.outer(np.where(spread > 0, spread, 1) * generic(len(spread)), self.basis.slack)
+
+    @cached_property
+    def constant(self) -> Array:
+        """Which columns say nothing."""
+        return constant_columns(self.X, self.basis.fit_intercept)
+
+    def scores(self) -> Array:
+        """Return each row's contribution to the normal equations, one column an equation."""
+        residuals = self.basis.weights[:, None] * self.residuals
+        rows = self.basis.rows(slice(None)) @ self.basis.to_coef.T
+        rows[:, 0] = 1  # the intercept's own would depend on where the columns' origin is
+        return (rows[:, None] * residuals[..., None]).reshape(len(rows), -1)
+
+    def reweighted(self, factors: Array) -> "LeastSquares":
+        """Solve afresh, with each row's weight multiplied by its factor."""
+        rows = np.flatnonzero(factors)
+        weights = self.basis.weights[rows] * factors[rows]
+        return self.solve(
+            self.X[rows], self.Y[rows], weights, self.basis.fit_intercept, self.basis.ridge
+        )
+
+
+class Reweighting:
+    """Solves a least-squares problem under many weightings of its units at once.
+
+    Parameters
+    ----------
+    fit : LeastSquares
+    codes : ndarray of shape (n_rows,), optional
+        The unit of each row. None makes each row a unit.
+    fraction : float, default=1.0
+        The share of the data in a resample. The penalty shrinks with it, to keep its strength.
+    """
+
+    def __init__(self, fit: LeastSquares, codes: Array | None = None, fraction: float = 1.0):
+        self.fit, self.codes, self.fraction = fit, codes, fraction
+        basis = fit.basis
+        self.probe = generic(basis.rank)[:, None] - 1.5
+        self.grams = None
+        if basis.mix is None:
+            rows = np.hstack([basis.features, fit.residuals])
+            rows *= np.sqrt(basis.weights / fraction)[:, None]
+            self.grams = Grams(rows, codes)
+
+    def __call__(self, weights: Array) -> tuple[Array, Array]:
+        """Return coefficients and slack, both of shape (n_weightings, n_outputs, 1 + n_features).
+
+        Under ridge, a column that a weighting makes constant gets NaN.
+        """
+        fit, basis = self.fit, self.fit.basis
+        gram, moment = self._equations(weights)
+        probes = np.broadcast_to(self.probe, (len(weights), *self.probe.shape))
+        sides = np.concatenate([moment - basis.penalty @ fit.theta, probes], axis=2)
+        # The jitter lets a singular matrix through, and the probe then gives it away.
+        solved = np.linalg.solve(gram + (basis.penalty + 1e-13 * np.eye(basis.rank)), sides)
+        doubtful = ~(np.abs(solved[..., -1]).max(axis=1, initial=0) < 1e4)
+        if basis.ridge:
+            doubtful |= self._loses_a_column(gram)
+
+        coef = fit.coef + np.tensordot(solved[..., :-1], basis.to_coef, axes=(1, 1))
+        slack = np.zeros_like(coef) + fit.slack
+        for i in np.flatnonzero(doubtful):
+            exact = fit.reweighted(self._factors(weights[i]))
+            coef[i], slack[i] = exact.coef, exact.slack
+            if basis.ridge:
+                coef[i, :, 1:][:, exact.constant & ~fit.constant] = np.nan
+        return coef, slack
+
+    def _factors(self, weights: Array) -> Array:
+        return (weights if self.codes is None else weights[self.codes]) / self.fraction
+
+    def _equations(self, weights: Array) -> tuple[Array, Array]:
+        basis, rank = self.fit.basis, self.fit.basis.rank
+        if self.grams is not None:
+            grams = self.grams(weights)
+            return grams[:, :rank, :rank], grams[:, :rank, rank:]
+        by_row = [basis.weights * self._factors(unit_weights) for unit_weights in weights]
+        moments = [basis.project(w[:, None] * self.fit.residuals) for w in by_row]
+        return np.stack([basis.gram(w) for w in by_row]), np.stack(moments)
+
+    def _loses_a_column(self, gram: Array) -> Array:
+        columns = self._columns
+        squares = ((gram @ columns) * columns).sum(axis=1)
+        if self.fit.basis.fit_intercept:
+            squares -= (gram[:, 0] @ columns) ** 2 / gram[:, :1, 0]
+        return (squares < 1e-9).any(axis=1)
+
+    @cached_property
+    def _columns(self) -> Array:
+        """The coordinates of each varying column, centred and scaled to length 1 at most."""
+        basis, start = self.fit.basis, int(self.fit.basis.fit_intercept)
+        norm = basis.scale * np.sqrt(basis.weights.sum())
+        columns = np.linalg.pinv(basis.to_coef[1:, start:] * norm[:, None])
+        return np.pad(columns, [(start, 0), (0, 0)])[:, ~self.fit.constant]
+
+
+def solve_iteratively(
+    X: sparse.csr_array, Y: Array, weights: Array, fit_intercept: bool
+) -> tuple[Array, Array]:
+    """Return coefficients and slack for a sparse design too wide for a Gram matrix."""
+    share, root = weights / weights.sum(), np.sqrt(weights)
+    mean, offset = share @ X * fit_intercept, share @ Y * fit_intercept
+    varies = ~constant_columns(X, fit_intercept)
+    scale = np.sqrt(np.where(varies, share @ X**2 - mean**2, 1.0))
+    unit = varies / scale
+    design = LinearOperator(
+        X.shape,
+        matvec=lambda b: root * (X @ (b * unit) - mean @ (b * unit)),
+        rmatvec=lambda r: ((root * r) @ X - mean * (root @ r)) * unit,
+        dtype=float,
+    )
+
+    def solve(response: Array) -> Array:
+        limit = 50 * X.shape[1]
+        return lsqr(design, response, atol=1e-14, btol=1e-14, conlim=0, iter_lim=limit)[0]
+
+    slopes = np.stack([solve(root * y) * unit for y in (Y - offset).T])
+    probe = generic(X.shape[1])
+    slack = null_direction(probe - solve(design @ probe), scale, mean, 1e-6)
+    return np.column_stack([offset - slopes @ mean, slopes]), slack
