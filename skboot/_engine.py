@@ -1,0 +1,127 @@
+"""The only loop over batches, joblib call and progress bar."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
+from threadpoolctl import ThreadpoolController
+
+from skboot._typing import Array
+from skboot._warnings import Tally, record
+
+#: Operations below which starting joblib takes longer than a second core saves.
+_WORTH_THREADS = 1.5e9
+
+
+@dataclass
+class Batch:
+    """What some replicates gave: named arrays with one replicate a row, and what went wrong."""
+
+    arrays: dict[str, Array]
+    failures: Tally = field(default_factory=Tally)
+    warnings: Tally = field(default_factory=Tally)
+
+    @classmethod
+    def join(cls, batches: list["Batch"]) -> "Batch":
+        """Concatenate batches, and empty them so that no array is held twice."""
+        keys = list(batches[0].arrays)
+        joined = cls({key: np.concatenate([b.arrays.pop(key) for b in batches]) for key in keys})
+        for batch in batches:
+            joined.failures.update(batch.failures)
+            joined.warnings.update(batch.warnings)
+        return joined
+
+    @classmethod
+    def of_each(
+        cls, compute: Callable[[Any], dict[str, Any]], items: Iterable[Any], blank: dict[str, Any]
+    ) -> "Batch":
+        """Compute one replicate at a time. One that raises gets the entries of `blank`."""
+        batch, rows = cls({}), []
+        with record() as caught:
+            for item in items:
+                try:
+                    rows.append(blank | compute(item))
+                except MemoryError:
+                    raise
+                except Exception as error:
+                    rows.append(blank)
+                    batch.failures.add([error])
+                if caught:
+                    batch.warnings.add(caught)
+                    caught.clear()
+        for key, empty in blank.items():
+            column = (row[key] for row in rows)
+            batch.arrays[key] = (
+                np.fromiter(column, object) if empty is None else np.array([*column])
+            )
+        return batch
+
+
+@dataclass(frozen=True)
+class Task:
+    """Turns any range of replicates into a batch."""
+
+    compute: Callable[[range], Batch]
+    batch_size: int
+    #: Rough operations a replicate, for NumPy code that releases the GIL. None means Python
+    #: code of unknown cost, which needs processes.
+    cost: float | None = None
+
+
+def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False) -> Batch:
+    """Compute `count` replicates."""
+    prefer = "processes" if task.cost is None else "threads"
+    threads = getattr(get_active_backend(prefer)[0], "uses_threads", False)
+    workers = effective_n_jobs(n_jobs)
+    if threads and task.cost is not None and task.cost * count < _WORTH_THREADS:
+        workers = 1
+    jobs = _split(count, _job_size(task, count, workers, verbose))
+    config = get_config()
+    with _one_blas_thread(workers > 1 and threads):
+        if workers == 1 or len(jobs) == 1:
+            done: Iterable[Batch] = (_work(task, job, config) for job in jobs)
+        else:
+            pool = Parallel(workers, prefer=prefer, return_as="generator" if verbose else "list")
+            done = pool(delayed(_work)(task, job, config) for job in jobs)
+        return Batch.join(list(_with_progress(done, jobs) if verbose else done))
+
+
+def _job_size(task: Task, count: int, workers: int, verbose: bool) -> int:
+    """Make jobs few, since each carries the data, yet enough to share out and to show progress."""
+    size = -(-count // (max(50, workers) if verbose else 1 if workers == 1 else 4 * workers))
+    return size if size < task.batch_size else size - size % task.batch_size
+
+
+def _split(count: int, size: int, start: int = 0) -> list[range]:
+    return [range(first, min(first + size, count)) for first in range(start, count, size)]
+
+
+def _work(task: Task, job: range, config: dict[str, Any]) -> Batch:
+    with config_context(**config):
+        return Batch.join([task.compute(b) for b in _split(job.stop, task.batch_size, job.start)])
+
+
+def _with_progress(done: Iterable[Batch], jobs: list[range]) -> Iterable[Batch]:
+    try:
+        from tqdm.auto import tqdm
+    except ImportError as error:
+        raise ImportError("verbose=True needs tqdm, from skboot's 'progress' extra.") from error
+    with tqdm(total=jobs[-1].stop, desc="Bootstrap", unit=" replicates") as bar:
+        for batch, job in zip(done, jobs, strict=True):
+            bar.update(len(job))
+            yield batch
+
+
+def _one_blas_thread(wanted: bool) -> AbstractContextManager[Any]:
+    return _thread_pools().limit(limits=1, user_api="blas") if wanted else nullcontext()
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,124 @@
+"""Block schemes for serially dependent rows."""
+
+from numbers import Integral
+
+import numpy as np
+from scipy import fft
+
+from skboot._options import check_option
+from skboot._typing import Array
+from skboot.schemes._base import Sample, Scheme
+from skboot.schemes._draws import RowDraws
+from skboot.schemes._jackknife import delete_each, jackknife_size
+from skboot.schemes._streams import Streams
+from skboot.schemes._units import Units
+
+
+class Block(Scheme):
+    """Draw runs of consecutive rows. The rows have to be in time order.
+
+    With ``strata``, each stratum is a series of its own.
+
+    Parameters
+    ----------
+    length : int or "auto", default="auto"
+        Rows in a block (their mean, for "stationary"). "auto" is the Politis-White length, the
+        longest over the data's columns or a linear model's scores.
+    kind : {"circular", "moving", "stationary"}, default="circular"
+        "circular" wraps from the last row to the first, "moving" does not, and "stationary"
+        wraps and has geometric lengths.
+    """
+
+    name = "block"
+
+    def __init__(self, length: int | str = "auto", kind: str = "circular"):
+        self.length = length
+        self.kind = kind
+
+    def draw(self, sample: Sample, count: int, streams: Streams) -> RowDraws:
+        """Return the draws of `count` replicates."""
+        check_option("kind", self.kind, ["circular", "moving", "stationary"])
+        units, length = sample.units, self._length(sample)
+
+        def runs(rng: np.random.Generator, size: int) -> Array:
+            if units.strata is None:
+                return self._positions(rng, size, units.count, length)
+            ids = np.empty((size, units.count), dtype=np.intp)
+            for members in units.by_stratum:
+                ids[:, members] = members[self._positions(rng, size, len(members), length)]
+            return ids
+
+        label = f"block ({self.kind}, length {length})"
+        pages, blocks = streams.pages(runs, units.count), _cut(units, length)
+        return RowDraws(units, count, pages, label, redraw=runs, blocks=blocks)
+
+    def jackknife(self, sample: Sample, count: int, streams: Streams) -> RowDraws:
+        """Delete disjoint blocks, since deleting rows would ignore the dependence."""
+        n, length = sample.units.count, self._length(sample)
+        length = max(length, n // jackknife_size(max(n // length, 2), count))
+        return delete_each(_cut(sample.units, length))
+
+    def _positions(self, rng: np.random.Generator, size: int, n: int, length: int) -> Array:
+        if self.kind == "stationary":
+            steps = np.arange(n)
+            restarts = rng.random((size, n)) < 1 / length
+            last_restart = np.maximum.accumulate(restarts * steps, axis=1)
+            starts = np.take_along_axis(rng.integers(n, size=(size, n)), last_restart, axis=1)
+            positions = starts + (steps - last_restart)
+        else:
+            n_starts = n if self.kind == "circular" else n - length + 1
+            starts = rng.integers(n_starts, size=(size, -(-n // length), 1))
+            positions = (starts + np.arange(length)).reshape(size, -1)[:, :n]
+        return np.subtract(positions, n, out=positions, where=positions >= n)
+
+    def _length(self, sample: Sample) -> int:
+        strata = sample.units.by_stratum
+        n = min(map(len, strata))
+        if self.length == "auto":
+            series = sample.series()
+            if np.isnan(series).all():
+                raise ValueError("The data have no numeric column to choose a length from. Set it.")
+            best = [optimal_length(x[rows], self.kind) for x in series.T for rows in strata]
+            return int(np.clip(np.ceil(max(best)), 1, max(n // 3, 1)))
+        if not isinstance(self.length, Integral) or not 1 <= self.length < n:
+            raise ValueError(
+                f"The block length must be 'auto' or a whole number below the {n} rows of the "
+                f"series, which a longer block would only repeat; got {self.length!r}."
+            )
+        return int(self.length)
+
+
+def _cut(units: Units, length: int) -> Units:
+    """Cut each series into disjoint blocks, of which the last may be short."""
+    codes, strata = np.empty(units.count, dtype=np.intp), list[int]()
+    for stratum, members in enumerate(units.by_stratum):
+        codes[members] = len(strata) + np.arange(len(members)) // length
+        strata += [stratum] * -(-len(members) // length)
+    return Units(units.count, codes, np.array(strata))
+
+
+def optimal_length(x: Array, kind: str) -> float:
+    """Estimate the block length that is best for the variance of a mean.
+
+    This is the rule of Politis and White (2004), as corrected by Patton, Politis and White (2009).
+    """
+    x = x[~np.isnan(x)]
+    n = len(x)
+    if n < 8 or np.ptp(x) == 0:
+        return 1.0
+    run = max(5, int(np.log10(n)))
+    max_lag = min(int(np.ceil(np.sqrt(n))) + run, n - 1)
+    size = fft.next_fast_len(n + max_lag)
+    covariance = fft.irfft(np.abs(fft.rfft(x - x.mean(), size)) ** 2, size)[: max_lag + 1] / n
+
+    # The window reaches twice as far as the first lag that starts a run of small correlations.
+    small = np.abs(covariance) < 2 * np.sqrt(np.log10(n) / n) * covariance[0]
+    quiet = np.flatnonzero(np.convolve(small, np.ones(run), "valid") == run)
+    width = min(2 * quiet[0], max_lag) if len(quiet) else max_lag
+
+    lags = np.arange(1, width + 1)
+    tapered = np.minimum(1, 2 * (1 - lags / width)) * covariance[lags]
+    bias, variance = 2 * lags @ tapered, covariance[0] + 2 * tapered.sum()
+    constant = 2 if kind == "stationary" else 4 / 3
+    length = (2 * n * (bias / variance) ** 2 / constant) ** (1 / 3)
+    return float(min(length, np.ceil(min(3 * np.sqrt(n), n / 3))))

@@ -1,0 +1,156 @@
+"""The three kinds of draw: row ids, weights and responses.
+
+A draw stands for all replicates of a fit and holds none of them. It regenerates any range, one
+replicate at a time for refitting or as a matrix for the batched solvers.
+"""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from skboot._typing import Array
+from skboot.linalg.gram import weighted_sums
+from skboot.schemes._streams import Draw, Pages, Purpose, Streams
+from skboot.schemes._units import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """`count` replicates, whose random part comes from `pages`."""
+
+    units: Units
+    count: int
+    pages: Pages
+    #: How the summary names the scheme, with its automatic settings resolved.
+    label: str
+    _: KW_ONLY
+    #: The share of the data that a replicate holds.
+    fraction: float = 1.0
+    #: What turns a replicate's deviation into one of the full sample.
+    rescale: float = 1.0
+    #: The positions that were drawn together, under a block scheme.
+    blocks: Units | None = None
+    #: False for deletions, which are fixed.
+    random: bool = True
+
+    def identity(self) -> "RowDraws":
+        """Return the one draw that is the data themselves."""
+        ids = np.arange(self.units.count)[None]
+        return RowDraws(
+            self.units, 1, lambda batch: iter([ids]), "data", blocks=self.blocks, random=False
+        )
+
+    def each(self, batch: range) -> Iterator[Array]:
+        """Yield the random part of each replicate."""
+        return chain.from_iterable(self.pages(batch))
+
+    def matrix(self, batch: range) -> Array:
+        """Stack the batch, with one column a unit."""
+        return np.concatenate(list(self.pages(batch)))
+
+    def totals(self, batch: range, values: Array) -> Array:
+        """Add up the units' `values`, weighted as in each replicate."""
+        return weighted_sums(self.matrix(batch), values)
+
+
+@dataclass(frozen=True, eq=False)
+class WeightDraws(Draws):
+    """Pages hold a weight for each unit."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowDraws(Draws):
+    """Pages hold ids of units."""
+
+    #: Whether a position always holds a row of the same stratum.
+    aligned: bool = True
+    #: Draws positions within a replicate, to resample it in its turn.
+    redraw: Draw | None = None
+
+    def nested(self, size: int, streams: Streams) -> "RowDraws":
+        """Return `size` resamples of each replicate, one replicate after another."""
+        redraw = self.redraw
+        assert redraw is not None
+
+        def pages(batch: range) -> Iterator[Array]:
+            outer = range(batch.start // size, -(-batch.stop // size))
+            for i, ids in zip(outer, chain.from_iterable(self.pages(outer)), strict=True):
+                positions = redraw(streams.generator(Purpose.NESTED, i), size)
+                yield ids[positions[max(batch.start - i * size, 0) : batch.stop - i * size]]
+
+        return replace(self, count=self.count * size, pages=pages)
+
+    def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
+        """Add up each unit's `values` over the independent pieces of each replicate.
+
+        Returns the sums, how often each replicate holds each piece, and the pieces' strata.
+        """
+        if self.blocks is None:
+            return values, self.matrix(batch), self.units.strata
+        ids = np.concatenate(list(self.pages(batch)))
+        sums = self.blocks.sum(values[ids.T].reshape(ids.shape[1], -1))
+        sums = sums.reshape(-1, len(batch), values.shape[1]).swapaxes(0, 1)
+        return sums, np.ones(sums.shape[:2]), self.blocks.strata
+
+    def pieces(self, batch: range) -> Iterator[Units]:
+        """Yield each replicate's rows as independent pieces; a group drawn twice is two."""
+        units = self.units
+        for ids in super().each(batch):
+            if units.codes is None:
+                yield self.blocks or Units(len(ids))
+            else:
+                codes = np.repeat(np.arange(len(ids)), units.sizes[ids])
+                yield Units(len(codes), codes, units.strata)
+
+    def each(self, batch: range) -> Iterator[Array]:
+        """Yield the rows of each replicate."""
+        return map(self.units.rows, super().each(batch))
+
+    def matrix(self, batch: range) -> Array:
+        """Count how often each unit is drawn."""
+        width = self.units.count
+        # A count has mean 1 at most, so one above 255 is less likely than 1e-500.
+        counts = np.empty((len(batch), width), dtype=np.uint8)
+        done = 0
+        for ids in self.pages(batch):
+            size = len(ids)
+            cells = ids + np.arange(0, size * width, width)[:, None] if size > 1 else ids
+            page = np.bincount(cells.ravel(), minlength=size * width)
+            counts[done : done + size] = page.reshape(size, width)
+            done += size
+        return counts
+
+
+@dataclass(frozen=True, eq=False)
+class ResponseDraws(Draws):
+    """Pages hold new responses for the same rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseDraws(ResponseDraws):
+    """Pages hold noise of shape (n_rows, n_outputs), to be added to `fitted`."""
+
+    fitted: Array
+
+    def each(self, batch: range) -> Iterator[Array]:
+        """Yield the responses of each replicate."""
+        return (self.fitted + noise for noise in super().each(batch))
+
+
+@dataclass(frozen=True, eq=False)
+class MultiplierDraws(ResponseDraws):
+    """Pages hold one multiplier of the residuals for each unit."""
+
+    fitted: Array
+    residuals: Array
+    #: The residuals' form: "raw", "hc2" or "hc3".
+    form: str
+    #: Whether the draws are all the sign vectors.
+    exhaustive: bool
+
+    def each(self, batch: range) -> Iterator[Array]:
+        """Yield the responses of each replicate."""
+        for multipliers in super().each(batch):
+            yield self.fitted + self.units.spread(multipliers)[:, None] * self.residuals

@@ -1,0 +1,42 @@
+"""The jackknife, as one more source of draws."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skboot._typing import Array
+from skboot.schemes._draws import RowDraws
+from skboot.schemes._streams import Purpose, Streams
+from skboot.schemes._units import Units
+
+
+def jackknife_size(n_units: int, n_resamples: int) -> int:
+    """Choose how many deletions to make, so that they cost little beside the replicates.
+
+    With g random groups, BCa's acceleration has a standard error of about 0.4 / g.
+    """
+    if n_units <= max(min(n_resamples, 200), n_resamples // 10, 20):
+        return n_units
+    return min(max(n_resamples // 4, 20), 100)
+
+
+def delete_units(units: Units, n_resamples: int, streams: Streams) -> RowDraws:
+    """Delete each unit in turn or, if there are many, random groups that are even in strata."""
+    size = jackknife_size(units.count, n_resamples)
+    if size == units.count:
+        return delete_each(units)
+    rng = streams.generator(Purpose.JACKKNIFE)
+    order = np.concatenate([rng.permutation(members) for members in units.by_stratum])
+    group = np.empty(units.count, dtype=np.intp)
+    group[order] = np.arange(units.count) % size
+    return delete_each(Units(units.n_rows, units.spread(group)))
+
+
+def delete_each(units: Units) -> RowDraws:
+    """Delete each unit in turn."""
+    kept = np.arange(units.count - 1)
+
+    def pages(batch: range) -> Iterator[Array]:
+        yield kept + (kept >= np.arange(batch.start, batch.stop)[:, None])
+
+    return RowDraws(units, units.count, pages, "jackknife", aligned=False, random=False)

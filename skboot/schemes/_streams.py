@@ -1,0 +1,67 @@
+"""Random streams that any worker can regenerate."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from numbers import Integral
+
+import numpy as np
+
+from skboot._typing import Array, Seed
+
+#: Yields the draws of a range of replicates, as arrays with one replicate a row.
+Pages = Callable[[range], Iterator[Array]]
+Draw = Callable[[np.random.Generator, int], Array]
+
+_PAGE_CELLS = 2**16
+_PAGE_REPLICATES = 256
+
+
+class Purpose(IntEnum):
+    """Each use of randomness has its own stream, so none shifts another."""
+
+    DRAWS = 0
+    JACKKNIFE = 1
+    MODEL = 2
+    FOLDS = 3
+    NESTED = 4
+
+
+@dataclass(frozen=True)
+class Streams:
+    """All the randomness of one fit."""
+
+    entropy: int
+
+    @classmethod
+    def from_seed(cls, random_state: Seed) -> "Streams":
+        """Reduce `random_state` to entropy. None takes it from NumPy's global state."""
+        if isinstance(random_state, Integral) and random_state >= 0:
+            return cls(int(random_state))
+        source = np.random if random_state is None else random_state
+        if not hasattr(source, "bytes"):
+            raise ValueError(
+                "random_state must be None, a non-negative int, a RandomState or a Generator; "
+                f"got {random_state!r}."
+            )
+        return cls(int.from_bytes(source.bytes(16), "little"))
+
+    def generator(self, purpose: Purpose, index: int = 0) -> np.random.Generator:
+        """Return generator number `index` of a purpose."""
+        key = (int(purpose), index)
+        return np.random.default_rng(np.random.SeedSequence(self.entropy, spawn_key=key))
+
+    def pages(self, draw: Draw, width: int) -> Pages:
+        """Cut the replicates into pages, each drawn whole from a generator of its own.
+
+        A page's size depends on `width`, the numbers in one replicate, and nothing else. So
+        batches and workers cannot change a draw, and more replicates extend the earlier ones.
+        """
+        size = min(max(_PAGE_CELLS // width, 1), _PAGE_REPLICATES)
+
+        def pages(batch: range) -> Iterator[Array]:
+            for first in range(batch.start - batch.start % size, batch.stop, size):
+                page = draw(self.generator(Purpose.DRAWS, first // size), size)
+                yield page[max(batch.start - first, 0) : batch.stop - first]
+
+        return pages
