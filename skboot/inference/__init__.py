@@ -1,0 +1,1 @@
+"""From replicates to intervals, tests and tables."""

@@ -1,0 +1,75 @@
+"""The rules behind ``method="auto"`` and ``studentize="auto"``.
+
+They come from the study in ``benchmarks/coverage.py``; ``docs/intervals.md`` explains them.
+"""
+
+import numpy as np
+
+from skboot._typing import Array
+from skboot.inference.evidence import Evidence
+from skboot.inference.intervals import t_statistics
+from skboot.inference.procedures import obstacle
+
+#: For each kind of run, the methods in order of merit. The last one needs only the replicates.
+PREFERENCES = {
+    "statistic": ("studentized", "expanded-bca", "percentile"),
+    "quantile": ("percentile",),
+    "distribution": ("percentile",),
+    "coefficients": ("restricted", "symmetric", "t"),
+    "model": ("symmetric", "percentile"),
+    "function": ("t",),
+    "serial": ("symmetric", "t"),
+    "selection": ("percentile",),
+    "posterior": ("percentile",),
+    "subsample": ("pivotal",),
+}
+
+SMALL_SAMPLE = 150
+_FEW_DF = 40
+_AFFORDABLE = 2_000_000
+
+
+def worth_studentizing(n_units: int, df: Array, cost: float) -> bool:
+    """Decide for a linear model, whose errors take `cost` operations a replicate."""
+    return cost <= _AFFORDABLE and (n_units <= SMALL_SAMPLE or bool((df < _FEW_DF).any()))
+
+
+def choose_methods(evidence: Evidence, kind: str) -> Array:
+    """Name, for each component, the first method that the evidence supports."""
+    *better, last = PREFERENCES[kind]
+    chosen = np.full(len(evidence.estimate), last, dtype=object)
+    for method in reversed(better):
+        if obstacle(evidence, method) is None:
+            chosen[_suits(evidence, method)] = method
+    # Components without an interval follow the others, so that the summary names one method.
+    empty = np.isnan(evidence.replicates).all(axis=0)
+    chosen[empty] = chosen[np.argmin(empty)]
+    return chosen
+
+
+def _suits(evidence: Evidence, method: str) -> Array:
+    replicates = evidence.replicates
+    if method == "expanded-bca":
+        # The jackknife says nothing of a statistic that moves in jumps, such as a median.
+        return _tied(evidence).mean(axis=0) < 0.02
+    statistics, error = t_statistics(evidence)
+    # In tied data, some resamples have no spread to divide by.
+    broken = np.isfinite(replicates) & ~(np.abs(statistics) < 1e6)
+    return (error > 0) & (broken.mean(axis=0) < 0.005)
+
+
+def _tied(evidence: Evidence) -> Array:
+    return np.abs(evidence.replicates - evidence.estimate) <= evidence.ties()
+
+
+def on_the_edge(evidence: Evidence) -> Array:
+    """Find components that behave as a sample's maximum does.
+
+    Many replicates equal the estimate, none passes it, and deleting one unit moves it.
+    """
+    if evidence.jackknife is None:
+        return np.zeros(len(evidence.estimate), dtype=bool)
+    deviations, ties = evidence.replicates - evidence.estimate, evidence.ties()
+    one_sided = (deviations > ties).any(axis=0) != (deviations < -ties).any(axis=0)
+    fragile = (np.abs(evidence.jackknife.known() - evidence.estimate) > ties).any(axis=0)
+    return one_sided & fragile & (_tied(evidence).mean(axis=0) > 0.25)

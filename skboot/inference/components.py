@@ -1,0 +1,79 @@
+"""A statistic's value, of whatever form, as a named flat vector."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skboot._data import as_floats, is_frame
+from skboot._typing import Array
+
+
+@dataclass(frozen=True)
+class Components:
+    """The shape and names of a statistic, taken from its value on the full data."""
+
+    shape: tuple[int, ...]
+    names: tuple[str, ...]
+    #: Whether values carry their own labels, and are aligned by them.
+    labelled: bool = False
+
+    @classmethod
+    def of(cls, value: Any, name: str) -> "Components":
+        """Describe `value`. Components without a label are named after `name`."""
+        shape, labels, _ = _unpack(value)
+        if labels is None:
+            return cls(shape, _indexed(name, shape))
+        return cls(shape, labels, labelled=True)
+
+    def flatten(self, value: Any) -> Array:
+        """Return another value in the same order, with NaN for each label that it lacks."""
+        shape, labels, flat = _unpack(value)
+        if self.labelled and labels not in (None, self.names):
+            by_label = dict(zip(labels or (), flat, strict=True))
+            return np.array([by_label.get(name, np.nan) for name in self.names])
+        if flat.size != len(self.names):
+            raise ValueError(
+                f"The statistic has shape {shape} on a resample, and {self.shape} on the data. "
+                "Return a dict or a Series, whose entries are aligned by label."
+            )
+        return flat
+
+
+def name_of(function: Any) -> str:
+    """Return a name to print for a callable."""
+    name = getattr(getattr(function, "func", function), "__name__", "")
+    return name if name.isidentifier() else "statistic"
+
+
+def _unpack(value: Any) -> tuple[tuple[int, ...], tuple[str, ...] | None, Array]:
+    if isinstance(value, Mapping):
+        parts = {str(key): _numbers(part) for key, part in value.items()}
+        labels = tuple(name for key, part in parts.items() for name in _indexed(key, part.shape))
+        return (len(labels),), labels, np.concatenate([part.ravel() for part in parts.values()])
+    array = _numbers(value)
+    if is_frame(value) and hasattr(value, "index"):
+        rows = [str(label) for label in value.index]
+        if array.ndim == 2:
+            rows = [f"{row}, {column}" for row in rows for column in value.columns]
+        return array.shape, tuple(rows), array.ravel()
+    if is_frame(value) and array.ndim == 2 and len(array) == 1:  # how polars aggregates
+        return (array.size,), tuple(value.columns), array.ravel()
+    return array.shape, None, array.ravel()
+
+
+def _numbers(value: Any) -> Array:
+    try:
+        if isinstance(value, str) or np.iscomplexobj(value):
+            raise TypeError
+        return as_floats(value)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            "The statistic must return real numbers: a scalar, an array, a Series or a dict of "
+            f"them. It returned {value!r:.100}."
+        ) from error
+
+
+def _indexed(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
+    return tuple(f"{name}{list(index) or ''}" for index in np.ndindex(shape))

@@ -1,0 +1,97 @@
+"""What a bootstrap run leaves for inference."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skboot._typing import Array
+from skboot.inference.restricted import NullImposed
+from skboot.inference.values import Values, centre
+
+#: Share of infinite replicates from which a 95% interval, and the standard error, are infinite.
+_TAIL = 0.025
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Arrays with one column a component. This is pickled: give any new field a default."""
+
+    #: One row.
+    point: Values
+    #: One row a replicate.
+    draws: Values
+    #: One row a deletion.
+    jackknife: Values | None = None
+    jackknife_strata: Array | None = None
+    #: The estimate's own standard error, and each replicate's.
+    error: Array | None = None
+    errors: Array | None = None
+    null_imposed: NullImposed | None = None
+    #: Degrees of freedom of the standard error.
+    df: Array | float = np.inf
+    #: The range in which the components are known to lie.
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def estimate(self) -> Array:
+        """The value on the full data."""
+        return self.point.known()[0]
+
+    @property
+    def replicates(self) -> Array:
+        """The values on the resamples."""
+        return np.where(np.isnan(self.estimate), np.nan, self.draws.known())
+
+    def take(self, columns: slice | Array) -> "Evidence":
+        """Select components."""
+        return replace(
+            self,
+            point=self.point.take(columns),
+            draws=self.draws.take(columns),
+            jackknife=self.jackknife and self.jackknife.take(columns),
+            error=None if self.error is None else self.error[columns],
+            errors=None if self.errors is None else self.errors[:, columns],
+            null_imposed=self.null_imposed and self.null_imposed.take(columns),
+            df=self.df[columns] if isinstance(self.df, np.ndarray) else self.df,
+        )
+
+    def moments(self) -> tuple[Array, Array]:
+        """Return the bias and the standard error, from the replicates that have a value."""
+        replicates = self.replicates
+        mean, centred, count = centre(replicates - self.estimate)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            se = np.sqrt(np.vecdot(centred, centred, axis=0) / np.where(count > 1, count - 1, 0))
+        diverged = np.isinf(replicates).mean(axis=0) >= _TAIL
+        return np.where(diverged, np.nan, mean), np.where(diverged, np.inf, se)
+
+    def covariance(self) -> Array:
+        """Return the covariance, each pair from the replicates that have both values."""
+        replicates, se = self.replicates, self.moments()[1]
+        finite, centred = np.isfinite(replicates).astype(float), centre(replicates)[1]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            covariance = centred.T @ centred / (finite.T @ finite - 1)
+        covariance[~np.isfinite(se)] = covariance[:, ~np.isfinite(se)] = np.nan
+        np.fill_diagonal(covariance, se**2)
+        return covariance
+
+    def ties(self) -> Array:
+        """Return how near the estimate a replicate has to be to count as equal to it."""
+        spread = np.abs(centre(self.replicates)[1]).mean(axis=0)
+        return 1e-14 * np.abs(self.estimate) + 1e-10 * spread
+
+
+@dataclass(frozen=True)
+class Centring:
+    """How replicates become a picture of the estimate's error. This is pickled."""
+
+    #: The factor for deviations, which is not 1 for subsamples.
+    rescale: float = 1.0
+    #: Whether deviations are taken from the replicates' mean, not from the estimate.
+    recentre: bool = False
+
+    def __call__(self, estimate: Array, replicates: Array) -> Array:
+        """Return the adjusted replicates."""
+        if self.rescale == 1 and not self.recentre:
+            return replicates
+        origin = centre(replicates)[0] if self.recentre else estimate
+        return estimate + self.rescale * (replicates - origin)

@@ -1,0 +1,119 @@
+"""Interval methods, as functions from evidence to limits.
+
+A method returns a function of the tail probability, which gives the lower and the upper limit
+that each leave out that much. One-sided limits and p-values are all read from that function.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from skboot._typing import Array
+from skboot.inference.evidence import Evidence
+from skboot.inference.quantiles import Quantiles
+from skboot.inference.values import centre
+
+Limits = Callable[[Array], tuple[Array, Array]]
+
+
+def normal(evidence: Evidence) -> Limits:
+    """The estimate plus or minus z standard errors."""
+    estimate, se = evidence.estimate, evidence.moments()[1]
+    return lambda tail: (estimate + ndtri(tail) * se, estimate - ndtri(tail) * se)
+
+
+def student(evidence: Evidence) -> Limits:
+    """The normal interval with Student's t in place of z."""
+    limits = normal(evidence)
+    return lambda tail: limits(ndtr(np.clip(stdtrit(evidence.df, tail), -37, 8)))
+
+
+def percentile(evidence: Evidence) -> Limits:
+    """Quantiles of the replicates."""
+    quantiles = Quantiles(evidence.replicates)
+    return lambda tail: (quantiles.lower(tail), quantiles.upper(tail))
+
+
+def pivotal(evidence: Evidence) -> Limits:
+    """Quantiles of the replicates, reflected about the estimate."""
+    return _reflected(evidence.estimate, evidence.replicates - evidence.estimate, np.ones(1))
+
+
+def studentized(evidence: Evidence) -> Limits:
+    """The equal-tailed bootstrap-t."""
+    return _reflected(evidence.estimate, *t_statistics(evidence))
+
+
+def symmetric(evidence: Evidence) -> Limits:
+    """The bootstrap-t from absolute values."""
+    statistics, error = t_statistics(evidence)
+    estimate, quantiles = evidence.estimate, Quantiles(np.abs(statistics))
+
+    def limits(tail: Array) -> tuple[Array, Array]:
+        margin = _times(quantiles.upper(2 * tail), error)
+        return estimate - margin, estimate + margin
+
+    return limits
+
+
+def bca(evidence: Evidence) -> Limits:
+    """Efron's bias-corrected and accelerated quantiles."""
+    replicates = evidence.replicates
+    quantiles, deviations, ties = (
+        Quantiles(replicates),
+        replicates - evidence.estimate,
+        evidence.ties(),
+    )
+    below = ((deviations < -ties).sum(axis=0) + (deviations <= ties).sum(axis=0)) / 2
+    count = np.maximum(quantiles.size - quantiles.missing, 1)
+    z0, a = ndtri(np.clip(below, 0.5, count - 0.5) / count), acceleration(evidence)
+
+    def level(z: Array) -> Array:
+        return ndtr(z0 + (z0 + z) / np.maximum(1 - a * (z0 + z), 1e-12))
+
+    def limits(tail: Array) -> tuple[Array, Array]:
+        z = ndtri(tail)
+        return quantiles.lower(level(z)), quantiles.upper(1 - level(-z))
+
+    return limits
+
+
+def expanded_bca(evidence: Evidence) -> Limits:
+    """BCa, widened as Student's t widens z, and for the plug-in variance (Hesterberg 2015)."""
+    limits, df = bca(evidence), evidence.df
+    return lambda tail: limits(ndtr(np.clip(np.sqrt(1 + 1 / df) * stdtrit(df, tail), -37, 8)))
+
+
+def acceleration(evidence: Evidence) -> Array:
+    """Estimate BCa's acceleration from the skewness of the jackknife values."""
+    assert evidence.jackknife is not None
+    values, strata = evidence.jackknife.known() - evidence.estimate, evidence.jackknife_strata
+    parts = [values] if strata is None else [values[strata == s] for s in np.unique(strata)]
+    influence = np.vstack([-centre(part)[1] * (1 - 1 / len(part)) for part in parts])
+    size = np.linalg.norm(influence, axis=0)
+    varies = size > evidence.ties()
+    return ((influence / np.where(varies, size, np.inf)) ** 3).sum(axis=0) / 6
+
+
+def t_statistics(evidence: Evidence) -> tuple[Array, Array]:
+    """Return each replicate's deviation over its own error, and the estimate's error."""
+    assert evidence.error is not None
+    assert evidence.errors is not None
+    deviations = evidence.replicates - evidence.estimate
+    with np.errstate(invalid="ignore", divide="ignore"):
+        statistics = np.where(np.isinf(deviations), deviations, deviations / evidence.errors)
+    return np.where(np.abs(deviations) <= evidence.ties(), 0.0, statistics), evidence.error
+
+
+def _reflected(estimate: Array, pivots: Array, scale: Array) -> Limits:
+    quantiles = Quantiles(pivots)
+    return lambda tail: (
+        estimate - _times(quantiles.upper(tail), scale),
+        estimate - _times(quantiles.lower(tail), scale),
+    )
+
+
+def _times(quantile: Array, scale: Array) -> Array:
+    """Multiply, so that an infinite quantile stays infinite at any scale."""
+    return quantile * np.where(np.isinf(quantile), 1.0, scale)

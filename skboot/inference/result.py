@@ -1,0 +1,348 @@
+"""The result of every bootstrap in skboot."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skboot._typing import Array
+from skboot.inference.answers import Answers
+from skboot.inference.auto import on_the_edge
+from skboot.inference.components import Components, name_of
+from skboot.inference.evidence import Evidence
+from skboot.inference.joint import WaldTest, wald
+from skboot.inference.summary import Summary, listing
+from skboot.inference.values import Values
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """How the replicates came about. This is pickled: give any new field a default."""
+
+    scheme: str
+    #: Which row of ``auto.PREFERENCES`` applies.
+    kind: str
+    notes: tuple[str, ...] = ()
+    #: Whether the statistic is a user's, and so may be one that the bootstrap fails for.
+    arbitrary: bool = False
+    #: For a model that selects features, each component's selection frequency.
+    selected: Array | None = None
+
+
+class BootstrapResult:
+    """An estimate and its bootstrap replicates, from which intervals and tests follow.
+
+    :func:`~skboot.bootstrap` returns one, and a fitted model holds one as ``result_``.
+
+    A replicate that has no value for a component holds NaN there. It is left out of that
+    component's standard error, and counts as an extreme against its intervals.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skboot import bootstrap
+    >>> x = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
+    >>> result = bootstrap(x, np.median, random_state=0)
+    >>> float(result.estimate), result.replicates.shape
+    (88.0, (1999,))
+    >>> result.conf_int().shape
+    (2,)
+    """
+
+    def __init__(self, evidence: Evidence, components: Components, context: Context):
+        self._evidence = evidence
+        self._components = components
+        self._context = context
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each component, in the order of ``estimate.ravel()``."""
+        return list(self._components.names)
+
+    @property
+    def estimate(self) -> Any:
+        """The statistic on the full data; NaN where the data do not identify it."""
+        return self._shaped(self._evidence.estimate.copy())
+
+    @property
+    def replicates(self) -> Array:
+        """The statistic on each resample, of shape ``(n_resamples, *estimate.shape)``."""
+        return self._evidence.replicates.reshape(-1, *self._components.shape)
+
+    @property
+    def standard_error(self) -> Any:
+        """The replicates' standard deviation, with divisor B - 1."""
+        return self._shaped(self._evidence.moments()[1])
+
+    @property
+    def bias(self) -> Any:
+        """The replicates' mean less the estimate."""
+        return self._shaped(self._evidence.moments()[0])
+
+    @property
+    def covariance(self) -> Array:
+        """The replicates' covariance, of shape ``(len(names), len(names))``."""
+        return self._evidence.covariance()
+
+    @property
+    def n_failed(self) -> int:
+        """The number of replicates that lack a finite value which other replicates have."""
+        finite = np.isfinite(self._evidence.replicates)
+        return int((~finite[:, finite.any(axis=0)]).any(axis=1).sum())
+
+    def conf_int(
+        self,
+        alpha: float = 0.05,
+        *,
+        method: str = "auto",
+        alternative: str = "two-sided",
+        simultaneous: bool = False,
+    ) -> Array:
+        """Return confidence limits.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+            The error rate: 0.05 gives a 95% interval.
+        method : str, default="auto"
+            "normal", "t", "pivotal" (or "basic"), "percentile", "bca", "expanded-bca",
+            "studentized", "symmetric" or "restricted". "auto" takes the best-covering one that
+            the fit supports, and the summary names it.
+        alternative : {"two-sided", "less", "greater"}, default="two-sided"
+            "less" gives an upper limit alone, and "greater" a lower one.
+        simultaneous : bool, default=False
+            Whether the intervals are to cover all components together.
+
+        Returns
+        -------
+        ndarray of shape ``(*estimate.shape, 2)``
+        """
+        answers = self._answers(method, alternative)
+        limits = answers.conf_int(alpha, answers.largest_t() if simultaneous else None)
+        return limits.reshape(*self._components.shape, 2)
+
+    def p_values(
+        self,
+        null: ArrayLike = 0.0,
+        *,
+        method: str = "auto",
+        alternative: str = "two-sided",
+        adjust: str | None = None,
+    ) -> Any:
+        """Test each component. `null` lies outside the 1 - alpha interval exactly if p <= alpha.
+
+        Parameters
+        ----------
+        null : float or array-like, default=0.0
+            The values to test, broadcast to the estimate's shape.
+        method, alternative : str
+            As in :meth:`conf_int`.
+        adjust : {None, "stepdown"}, default=None
+            "stepdown" controls the family-wise error rate, by Romano and Wolf's method.
+
+        Returns
+        -------
+        ndarray of the estimate's shape
+        """
+        nulls = _broadcast(null, self._components.shape)
+        return self._shaped(self._answers(method, alternative).p_values(nulls, adjust))
+
+    def summary(
+        self,
+        alpha: float = 0.05,
+        *,
+        method: str = "auto",
+        transform: Callable[[Array], Array] | None = None,
+    ) -> Summary:
+        """Tabulate the estimates, with limits and p-values against zero.
+
+        Parameters
+        ----------
+        alpha, method
+            As in :meth:`conf_int`.
+        transform : callable, optional
+            A monotone function for the estimates and limits, such as ``np.exp`` for odds ratios.
+            The standard error and bias are then those of the transformed replicates, and the
+            p-values stay as they were.
+
+        Returns
+        -------
+        Summary
+        """
+        answers, context = self._answers(method, "two-sided"), self._context
+        limits, noise = answers.conf_int(alpha), answers.monte_carlo_error(alpha)
+        shown, notes = self._evidence, list(context.notes)
+        if transform is not None:
+            with np.errstate(all="ignore"):
+                point, draws = shown.estimate[None], shown.replicates
+                shown = Evidence(Values(transform(point)), Values(transform(draws)))
+                ends = transform(limits + noise[:, None] / 2) - transform(
+                    limits - noise[:, None] / 2
+                )
+                limits, noise = np.sort(transform(limits)), np.abs(ends).mean(axis=1)
+            notes.append(f"Shown after {name_of(transform)}; p-values test zero before it.")
+        bias, se = shown.moments()
+        columns = {"estimate": shown.estimate.copy(), "se": se, "bias": bias}
+        columns |= {"lower": limits[:, 0], "upper": limits[:, 1]}
+        if context.selected is None:
+            columns["p_value"] = answers.p_values(np.zeros(len(se)))
+        else:
+            columns |= {"p_value": se * np.nan, "selection_frequency": context.selected}
+        method, count = self._describe(answers.methods), len(shown.draws.raw)
+        return Summary(
+            self.names, columns, noise, context.scheme, method, count, alpha, notes,
+            answers.smallest_alpha,
+        )  # fmt: skip
+
+    def map(self, function: Callable[[Any], Any]) -> "BootstrapResult":
+        """Return the result for a function of the estimate.
+
+        Parameters
+        ----------
+        function : callable
+            Takes an array shaped like `estimate`; returns a scalar, array, Series or dict.
+
+        Returns
+        -------
+        BootstrapResult
+        """
+        first = function(self._shaped(self._evidence.point.raw[0].copy()))
+        components = Components.of(first, name_of(function))
+
+        def flat(row: Array) -> Array:
+            return components.flatten(function(self._shaped(row.copy())))
+
+        with np.errstate(all="ignore"):
+            return self._derive(lambda values: values.apply(flat), components, linear=False)
+
+    def contrast(self, first: str | int | ArrayLike, second: Any = None) -> "BootstrapResult":
+        """Return the result for a difference, or for any linear combinations.
+
+        A combination that the data identify is right even if its terms alone are not.
+
+        Parameters
+        ----------
+        first : str, int or array-like
+            A component's name or position. Alone, it may be a vector with one weight for each
+            of `names`, or a matrix with one such vector a row.
+        second : str or int, optional
+            The component to subtract.
+
+        Returns
+        -------
+        BootstrapResult
+        """
+        if second is not None:
+            i, j = self._position(first), self._position(second)
+            weights = self._picks([i]) - self._picks([j])
+            components = Components((), (f"{self.names[i]} - {self.names[j]}",))
+        elif np.ndim(first) == 0:
+            i = self._position(first)
+            return self._take(np.array([i]), ())
+        else:
+            weights = self._weights(first)
+            components = Components.of(np.zeros(np.shape(first)[:-1]), "contrast")
+        return self._derive(lambda values: values.combine(weights), components, linear=True)
+
+    def wald_test(self, terms: str | Sequence[Any] | Array, null: ArrayLike = 0.0) -> WaldTest:
+        """Test that several components, or linear combinations, all equal `null`.
+
+        Parameters
+        ----------
+        terms : sequence of str or int, or array-like of shape (n_restrictions, len(names))
+            Names or positions, or a matrix of weights.
+        null : float or array-like, default=0.0
+
+        Returns
+        -------
+        WaldTest
+            With ``statistic``, ``pvalue`` and ``df``.
+        """
+        if np.ndim(terms) == 2:
+            weights = self._weights(terms)
+        else:
+            weights = self._picks([self._position(term) for term in np.atleast_1d(terms).tolist()])
+        if not len(weights):
+            raise ValueError("wald_test needs at least one term.")
+        evidence = self.contrast(weights)._evidence
+        df = np.broadcast_to(self._evidence.df, weights.shape[1])[weights.any(axis=0)]
+        return wald(evidence, _broadcast(null, (len(weights),)), float(df.min()))
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=4, threshold=12):
+            return (
+                f"BootstrapResult(estimate={np.asarray(self.estimate)!s}, "
+                f"standard_error={np.asarray(self.standard_error)!s}, "
+                f"n_resamples={len(self._evidence.draws.raw)})"
+            )
+
+    def _shaped(self, flat: Array) -> Any:
+        return flat.reshape(self._components.shape)[()]
+
+    def _answers(self, method: str, alternative: str) -> Answers:
+        if (
+            method == "auto"
+            and self._context.arbitrary
+            and (edge := on_the_edge(self._evidence)).any()
+        ):
+            raise ValueError(
+                f"The bootstrap fails for {listing(np.array(self.names)[edge].tolist())}: as for "
+                "a sample's maximum, many replicates equal the estimate and none passes it. Use "
+                "scheme=Subsample(rate=...) from skboot.schemes; the end of a uniform "
+                "distribution has rate=1."
+            )
+        return Answers(self._evidence, method, alternative, self._context.kind)
+
+    def _describe(self, methods: Array) -> str:
+        usual, *others = sorted(dict.fromkeys(methods), key=lambda name: -(methods == name).sum())
+        names = np.array(self.names)
+        exceptions = [
+            f"{name} for {listing(names[methods == name].tolist(), 3)}" for name in others
+        ]
+        return "; ".join([usual, *exceptions])
+
+    def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
+        components = Components(shape, tuple(self._components.names[i] for i in columns))
+        selected = self._context.selected
+        context = replace(self._context, selected=None if selected is None else selected[columns])
+        return BootstrapResult(self._evidence.take(columns), components, context)
+
+    def _derive(
+        self, convert: Callable[[Values], Values], components: Components, linear: bool
+    ) -> "BootstrapResult":
+        old, kind = self._evidence, self._context.kind
+        jackknife = old.jackknife and convert(old.jackknife)
+        df = float(np.median(old.df))
+        new = Evidence(
+            convert(old.point), convert(old.draws), jackknife, old.jackknife_strata, df=df
+        )
+        kind = "statistic" if kind in ("coefficients", "serial") and not linear else kind
+        return BootstrapResult(new, components, replace(self._context, kind=kind, selected=None))
+
+    def _position(self, term: Any) -> int:
+        names = self.names
+        if isinstance(term, int | np.integer) and -len(names) <= term < len(names):
+            return int(term) % len(names)
+        if not isinstance(term, str) or names.count(term) != 1:
+            raise ValueError(f"{term!r} does not name exactly one of {listing(names, 20)}.")
+        return names.index(term)
+
+    def _picks(self, positions: list[int]) -> Array:
+        return (np.array(positions)[:, None] == np.arange(len(self.names))).astype(float)
+
+    def _weights(self, weights: Any) -> Array:
+        matrix = np.atleast_2d(np.asarray(weights, dtype=float))
+        if matrix.shape[1:] != (len(self.names),):
+            raise ValueError(
+                f"Give one weight for each of {listing(self.names)}; got {np.shape(weights)}."
+            )
+        return matrix
+
+
+def _broadcast(null: ArrayLike, shape: tuple[int, ...]) -> Array:
+    try:
+        return np.broadcast_to(np.asarray(null, dtype=float), shape).ravel()
+    except ValueError as error:
+        raise ValueError(f"null must be a number or have shape {shape}.") from error

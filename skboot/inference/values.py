@@ -1,0 +1,94 @@
+"""Values of which some may not be identified."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from skboot._typing import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Rows of numbers, one row a fit.
+
+    A fit that has lost rank has many solutions. `raw` holds one, and `slack` a generic step to
+    another. Whatever that step changes is not identified, while a contrast or a prediction that
+    it leaves alone still is.
+    """
+
+    raw: Array
+    slack: Array | None = None
+
+    @classmethod
+    def of(cls, raw: Array, slack: Array | None) -> "Values":
+        """Build values, and store no slack if it is all zero."""
+        return cls(raw, slack if slack is not None and slack.any() else None)
+
+    def known(self) -> Array:
+        """Return the values, with NaN for those that are not identified."""
+        return self.raw if self.slack is None else np.where(self.slack == 0, self.raw, np.nan)
+
+    def take(self, columns: slice | Array) -> "Values":
+        """Select columns."""
+        everything = np.arange(self.raw.shape[1])
+        if np.array_equal(everything[columns], everything):
+            return self  # so that a pickle holds the array once
+        slack = None if self.slack is None else self.slack[:, columns]
+        return Values.of(self.raw[:, columns], slack)
+
+    def combine(self, weights: Array) -> "Values":
+        """Form the linear combinations in the rows of `weights`."""
+        slack = None if self.slack is None else cancel(self.slack, weights.T)
+        return Values.of(dot(self.raw, weights.T), slack)
+
+    def apply(self, function: Callable[[Array], Array]) -> "Values":
+        """Apply a function to each row."""
+        raw = np.array([function(row) for row in self.raw])
+        slack = np.zeros_like(raw)
+        if self.slack is not None:
+            for i in np.flatnonzero(self.slack.any(axis=1)):
+                slack[i] = change(raw[i], function(self.raw[i] + self.slack[i]))
+        return Values(raw, slack).settled()
+
+    def settled(self) -> "Values":
+        """Drop slack that is mere rounding beside the spread of the values."""
+        if self.slack is None:
+            return self
+        spread = np.abs(centre(self.raw)[1]).mean(axis=0)
+        return Values.of(self.raw, np.where(np.abs(self.slack) > 1e-7 * spread, self.slack, 0.0))
+
+
+def dot(values: Array, weights: Array) -> Array:
+    """Return ``values @ weights``, where weight zero ignores a missing or infinite value."""
+    finite = np.isfinite(values)
+    if finite.all():
+        return values @ weights
+    product = np.where(finite, values, 0) @ weights
+    direction = np.sign(np.where(np.isinf(values), values, 0))
+    net, total = direction @ np.sign(weights), np.abs(direction) @ (weights != 0)
+    product[total > 0] = np.copysign(np.inf, net[total > 0])
+    product[(np.isnan(values) @ (weights != 0)) | (np.abs(net) < total)] = np.nan
+    return product
+
+
+def cancel(slack: Array, weights: Array) -> Array:
+    """Return ``slack @ weights``, exactly zero where it cancels to rounding."""
+    product = slack @ weights
+    return np.where(np.abs(product) > 1e-6 * (np.abs(slack) @ abs(weights)), product, 0.0)
+
+
+def change(before: Array, after: Array) -> Array:
+    """Return how a function's value changed along the slack, exactly zero if by rounding."""
+    same = np.isclose(before, after, rtol=1e-9, atol=0, equal_nan=True)
+    with np.errstate(invalid="ignore"):
+        return np.where(same, 0.0, np.nan_to_num(after - before, nan=1, posinf=1, neginf=1))
+
+
+def centre(values: Array) -> tuple[Array, Array, Array]:
+    """Return each column's mean, deviations from it, and count, over its finite entries."""
+    finite = np.isfinite(values)
+    count = finite.sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.where(finite, values, 0).sum(axis=0) / count
+    return mean, np.where(finite, values - mean, 0), count
