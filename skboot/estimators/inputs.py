@@ -1,0 +1,77 @@
+"""Checking what is passed to ``fit``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+
+from skboot._data import as_table, column_names, encode_labels, has_missing
+from skboot._sklearn import check_sample_weight
+from skboot._typing import Array, Estimator
+from skboot.models.training import Training
+from skboot.schemes import Scheme
+from skboot.schemes._units import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The rows to resample, without those of weight zero."""
+
+    data: Training
+    units: Units
+    #: The group of each row that was passed, and their number.
+    groups: Array | None
+    n_passed: int
+    outputs: list[str] | None
+
+    @classmethod
+    def check(
+        cls,
+        model: Estimator,
+        scheme: Scheme,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        strata: Any,
+        fit_params: dict[str, Any],
+    ) -> "Inputs":
+        """Validate everything but the values in X, which are the wrapped model's business."""
+        outputs = column_names(y)
+        X, y = as_table(X), _labels(y) if is_classifier(model) else _responses(y)
+        check_consistent_length(X, y)
+        n, weights = len(y), None
+        if sample_weight is not None:
+            weights = check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
+        pairwise = get_tags(model).input_tags.pairwise
+        if pairwise:
+            X = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+            if X.shape[1] != n:
+                raise ValueError(f"A precomputed kernel must be a square matrix; got {X.shape}.")
+        data = Training.of(X, y, weights, fit_params, pairwise)
+        groups, strata = encode_labels(groups, "groups", n), encode_labels(strata, "strata", n)
+        kept = [groups, strata]
+        if weights is not None and not weights.all():
+            rows = np.flatnonzero(weights)
+            data = data.take(rows)
+            kept = [None if c is None else encode_labels(c[rows], "", len(rows)) for c in kept]
+            if groups is not None:
+                groups[rows] = kept[0]
+        return cls(data, scheme.units(len(data.y), *kept), groups, n, outputs)
+
+
+def _responses(y: Any) -> Array:
+    return check_array(y, ensure_2d=False, dtype=float, input_name="y")
+
+
+def _labels(y: Any) -> Array:
+    labels = np.asarray(y)
+    if has_missing(labels):
+        raise ValueError("Input y contains NaN or missing labels. Label those rows, or drop them.")
+    labels = column_or_1d(labels, warn=True)
+    check_classification_targets(labels)
+    return labels

@@ -1,0 +1,131 @@
+"""What is kept of the replicates, for the uncertainty of predictions."""
+
+import io
+import pickle
+from dataclasses import replace
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+
+from skboot._data import take
+from skboot._run import Run
+from skboot._typing import Estimator
+from skboot._warnings import muted
+from skboot.estimators.outcome import blind_spot
+from skboot.estimators.problem import Problem
+from skboot.inference.values import Values
+from skboot.models.objective import SQUARED_ERROR, tweedie_power
+from skboot.prediction.bands import Bands
+from skboot.prediction.intervals import MOST_ROWS, NewObservations
+from skboot.prediction.predictors import LinearFits, ModelFits, as_design
+from skboot.schemes._streams import Purpose
+from skboot.solvers.base import Solver
+from skboot.solvers.refit import keep_fit
+
+#: Bytes of fitted clones beyond which a fit is refused.
+MEMORY_LIMIT = 4 * 2**30
+_LINKS = {"squares": "identity", "tweedie": "log", "logistic": "logit"}
+
+
+def link_of(problem: Problem) -> str | None:
+    """Name the link of a model that its coefficients describe in full, or return None."""
+    full = problem.full
+    if full.parts.final is not full.model:
+        return None
+    if full.design.objective is not None:
+        return _LINKS[full.design.objective.loss]
+    built_in = type(full.model).__module__.startswith("sklearn.")
+    return "identity" if built_in and isinstance(full.model, SQUARED_ERROR) else None
+
+
+def check_memory(model: Estimator, count: int) -> None:
+    """Refuse to keep more fitted clones than the limit allows."""
+
+    class Sizer(pickle.Pickler):
+        def persistent_id(self, obj: Any) -> int | None:
+            shared = isinstance(obj, FunctionType | ModuleType | type | FrozenEstimator)
+            return 0 if shared else None
+
+    stream = io.BytesIO()
+    try:
+        Sizer(stream).dump(model)
+    except (pickle.PicklingError, TypeError):
+        return  # a model that cannot be pickled cannot be measured
+    if (total := stream.tell() * count) > MEMORY_LIMIT:
+        raise ValueError(
+            f"Keeping {count} fitted copies of {type(model).__name__} would take about "
+            f"{total / 2**30:.1f} GiB, above the limit of {MEMORY_LIMIT / 2**30:g} GiB. Set "
+            "keep_estimators=False if you need no uncertainty of predictions, or lower "
+            f"n_resamples to {int(MEMORY_LIMIT / stream.tell())}."
+        )
+
+
+def keep(problem: Problem, solver: Solver, run: Run) -> tuple[Bands | None, NewObservations | None]:
+    """Gather what the uncertainty of predictions needs."""
+    model = problem.full.model
+    methods = ["predict_proba", "decision_function"] if is_classifier(model) else ["predict"]
+    method = next((name for name in methods if hasattr(model, name)), None)
+    if method is None:
+        return None, None
+    keeper = _Keeper(problem, method)
+    bands = keeper.bands(solver, run)
+    return bands, keeper.new_observations(bands, run) if method == "predict" else None
+
+
+class _Keeper:
+    def __init__(self, problem: Problem, method: str):
+        self.problem, self.method, self.link = problem, method, link_of(problem)
+        self.data, self.model = problem.inputs.data, problem.full.model
+        self.full = keep_fit(problem.full, problem.terms, self.data)
+        first = self.data.features(np.arange(2), np.arange(len(self.data.y)))
+        self.shape = np.shape(getattr(self.model, method)(first))[1:]
+
+    def bands(self, solver: Solver, run: Run) -> Bands:
+        parts, direction = self.problem.full.parts, blind_spot(self.problem, run)
+        regressor = self.method == "predict"
+        positive = regressor and tweedie_power(parts.final) > 0 and not parts.targets
+        linear = regressor and not positive and self.problem.terms.linear
+        point = {"values": solver.point.raw, "slack": solver.point.slack, "kept": [self.full]}
+        df = np.atleast_1d(run.evidence.df)
+        return Bands(
+            full=self._fits(point),
+            replicates=self._fits(run.batch.arrays),
+            jackknife=self._fits(run.deletions.arrays) if run.evidence.jackknife else None,
+            jackknife_strata=run.evidence.jackknife_strata,
+            blind=None if direction is None else replace(self.full, slack=direction),
+            centring=run.centring,
+            shape=self.shape,
+            kind=run.kind("function" if linear else "selection"),
+            df=float(np.median(df)) if len(df) else run.draws.units.count - 1,
+            bounds=(0.0, 1.0)
+            if self.method == "predict_proba"
+            else (0.0 if positive else -np.inf, np.inf),
+        )
+
+    def new_observations(self, bands: Bands, run: Run) -> NewObservations | None:
+        """Learn the errors on new rows from the jackknife, whose fits each left some out."""
+        data, n = self.data, len(self.data.y)
+        rng = self.problem.options.streams.generator(Purpose.FOLDS, 1)
+        rows = np.arange(n) if n <= MOST_ROWS else np.sort(rng.choice(n, MOST_ROWS, replace=False))
+        X = take(data.X, rows)
+        if self.link is not None:
+            X = as_design(X)
+        elif data.pairwise:  # back to the columns that were passed, as at prediction
+            X = X @ sparse.eye_array(self.problem.inputs.n_passed, format="csr")[data.origin]
+        deleted = run.deleted.spread(np.arange(run.deleted.count))[rows]
+        with muted(Warning):
+            held_out = self._fits(run.deletions.arrays).own_rows(X, deleted)
+            errors = data.y[rows].reshape(held_out.shape) - held_out
+            return NewObservations.fit(self.full, bands, X, errors)
+
+    def _fits(self, arrays: dict[str, Any]) -> LinearFits | ModelFits:
+        terms = self.problem.terms
+        if self.link is not None:
+            values = Values.of(arrays["values"], arrays.get("slack"))
+            return LinearFits(values.take(np.arange(len(terms.names))), terms.shape[0], self.link)
+        classes = getattr(self.model, "classes_", None)
+        return ModelFits(list(arrays["kept"]), self.method, int(np.prod(self.shape)), classes)

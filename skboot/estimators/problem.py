@@ -1,0 +1,93 @@
+"""From a model and its data to the solver and sample that a run needs."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from skboot._options import check_option
+from skboot._run import Options
+from skboot._typing import Array, Estimator
+from skboot.estimators.inputs import Inputs
+from skboot.exceptions import SeparationError
+from skboot.inference.summary import listing
+from skboot.models.pilot import make_pilot
+from skboot.models.recipe import Recipe
+from skboot.models.statistic import ModelStatistic
+from skboot.models.terms import Terms
+from skboot.models.weights import check_reweightable
+from skboot.schemes import Bayesian
+from skboot.schemes._base import Sample
+from skboot.solvers.base import Solver
+from skboot.solvers.choice import NotBatchableError, batched_solver
+from skboot.solvers.cross_fit import cross_fit
+from skboot.solvers.refit import RefitSolver, Refitter
+from skboot.solvers.with_statistic import WithStatistic
+
+
+class Problem:
+    """A model fitted to all the data, ready to be resampled."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        inputs: Inputs,
+        options: Options,
+        statistic: Callable[[Estimator], Any] | None = None,
+    ):
+        self.inputs, self.options = inputs, options
+        recipe = Recipe.of(estimator, options.streams, inputs.groups, inputs.n_passed)
+        if isinstance(options.scheme, Bayesian):
+            check_reweightable(recipe.template)
+        self.full, recipe = recipe.fit_full(inputs.data)
+        self.terms = Terms(self.full, inputs.outputs)
+        self._refuse_separation()
+        self.statistic = None if statistic is None else ModelStatistic(statistic, self.full.model)
+        self.refitter = Refitter.of(recipe, inputs.data, self.full)
+        self.pilot = None
+        if options.scheme.model_based:
+            self.pilot = make_pilot(self.full, options.scheme, inputs.units, cache(self._cross_fit))
+        self.sample = Sample(inputs.units, self._series, self.pilot)
+
+    def solver(self, wish: str) -> tuple[str, Solver]:
+        """Return the name of the solver that `wish` leads to, and the solver."""
+        check_option("solver", wish, ["auto", "batched", "refit"])
+        if wish != "refit":
+            try:
+                solver = batched_solver(
+                    self.full, self.terms, self.refitter, insist=wish == "batched"
+                )
+            except NotBatchableError as reason:
+                if wish == "batched":
+                    raise ValueError(
+                        f"solver='batched' cannot be used: {reason}. Use 'auto'."
+                    ) from None
+            else:
+                if self.statistic is not None:
+                    solver = WithStatistic(
+                        solver, self.full.model, self.statistic, self.terms.shape
+                    )
+                return "batched", solver
+        return "refit", RefitSolver(self.refitter, self.full, self.terms, self.statistic)
+
+    def _refuse_separation(self) -> None:
+        if self.terms.linear and (drift := self.full.design.drift) is not None:
+            names = np.array(self.terms.names)[drift.ravel() != 0].tolist()
+            raise SeparationError(
+                f"The outcomes are perfectly separated, so the estimates of {listing(names)} are "
+                "infinite. Add a penalty, or merge or drop the levels that separate them."
+            )
+
+    def _cross_fit(self) -> Array:
+        refitter, classes = self.refitter, getattr(self.full.model, "classes_", None)
+        data = refitter.working_data(self.full)
+        return cross_fit(refitter.working, data, self.inputs.units, classes, self.options.n_jobs)
+
+    def _series(self) -> Array:
+        """Return what a block length is chosen from: a linear model's scores, or else y."""
+        design = self.full.design
+        response = design.response.reshape(len(design.y), -1).astype(float)
+        if not self.terms.linear or not design.narrow:
+            return response
+        return design.unpenalised.scores()

@@ -1,0 +1,160 @@
+"""The data that a model's final estimator saw, and the exact solution on them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.class_weight import compute_class_weight
+
+from skboot._data import as_floats
+from skboot._typing import Array, Estimator, Table
+from skboot.linalg import families, newton
+from skboot.linalg.basis import MAX_COLUMNS, Basis, constant_columns, densify_small, orthonormalize
+from skboot.linalg.least_squares import LeastSquares, solve_iteratively
+from skboot.models.objective import Objective, is_penalised
+
+#: With a penalty, scikit-learn's Hessian-free solver is the faster one beyond this many terms.
+_MAX_PENALISED_NEWTON = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A final estimator with its training data. What is derived from them is computed on demand."""
+
+    estimator: Estimator
+    #: None if the estimator's objective is unknown, or is not being solved exactly.
+    objective: Objective | None
+    table: Table
+    y: Array
+    sample_weight: Array | None
+    #: The share of the data that these rows are. A fixed penalty shrinks with it.
+    fraction: float = 1.0
+
+    @cached_property
+    def X(self) -> Any:
+        """The features in float64, as an array or CSR."""
+        table = self.table
+        return densify_small(table.astype(float)) if sparse.issparse(table) else as_floats(table)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each row's weight in the loss."""
+        w = np.ones(len(self.y)) if self.sample_weight is None else as_floats(self.sample_weight)
+        w = np.broadcast_to(w, len(self.y))
+        if self.objective and (by_class := getattr(self.estimator, "class_weight", None)):
+            classes = np.unique(self.y)
+            w = (
+                w
+                * compute_class_weight(by_class, classes=classes, y=self.y, sample_weight=w)[
+                    self.response
+                ]
+            )
+        return w / self.fraction
+
+    @cached_property
+    def response(self) -> Array:
+        """The numeric responses, or the class numbers."""
+        if hasattr(self.estimator, "classes_") or (
+            self.objective and self.objective.loss == "logistic"
+        ):
+            return np.unique(self.y.ravel(), return_inverse=True)[1]
+        return as_floats(self.y)
+
+    @property
+    def fit_intercept(self) -> bool:
+        """Whether the model has an intercept."""
+        return bool(getattr(self.estimator, "fit_intercept", hasattr(self.estimator, "intercept_")))
+
+    @property
+    def narrow(self) -> bool:
+        """Whether there are few columns beside the rows, so that least squares is stable."""
+        n, p = self.X.shape
+        return 2 * p < n and p <= MAX_COLUMNS
+
+    @property
+    def smooth(self) -> bool:
+        """Whether skboot's own least squares or Newton's method finds the optimum."""
+        objective, (n, p) = self.objective, self.X.shape
+        if objective is None or objective.l1:
+            return False
+        if objective.loss == "squares":
+            dense_enough = not objective.penalised and not sparse.issparse(self.X)
+            return dense_enough or p <= (
+                min(max(n, 100), MAX_COLUMNS) if objective.penalised else MAX_COLUMNS
+            )
+        size = (p + 1) * self.family.outputs.shape[1]
+        return size <= (_MAX_PENALISED_NEWTON if objective.penalised else MAX_COLUMNS)
+
+    @cached_property
+    def family(self) -> families.Family:
+        """The family of a generalised linear model."""
+        assert self.objective is not None
+        if self.objective.loss == "tweedie":
+            return families.Tweedie(self.objective.power)
+        n_classes = self.response.max() + 1
+        return families.Binomial() if n_classes <= 2 else families.Multinomial(n_classes)
+
+    @cached_property
+    def basis(self) -> Basis:
+        """The basis under the objective's ridge penalty."""
+        ridge = self.objective.ridge(self.weights.sum()) if self.objective else 0.0
+        return orthonormalize(self.X, self.weights, fit_intercept=self.fit_intercept, ridge=ridge)
+
+    @cached_property
+    def least_squares(self) -> LeastSquares:
+        """The least-squares fit, under the objective's ridge penalty."""
+        Y = self.response.reshape(len(self.y), -1)
+        return LeastSquares.on_basis(self.basis, self.X, Y)
+
+    @cached_property
+    def unpenalised(self) -> LeastSquares:
+        """The least-squares fit without any penalty."""
+        if self.objective is None or not self.objective.l2:
+            return self.least_squares
+        Y = self.response.reshape(len(self.y), -1)
+        return LeastSquares.solve(self.X, Y, self.weights, self.fit_intercept)
+
+    @cached_property
+    def iterative(self) -> tuple[Array, Array]:
+        """Least-squares coefficients and slack, for a wide sparse design."""
+        Y = self.response.reshape(len(self.y), -1).astype(float)
+        return solve_iteratively(self.X, Y, self.weights, self.fit_intercept)
+
+    @cached_property
+    def glm(self) -> newton.Optimum:
+        """The optimum of a generalised linear model."""
+        assert self.objective is not None
+        unbounded = not self.objective.penalised or not self.response.any()
+        return newton.minimize(
+            self.basis, self.family, self.response.ravel(), may_diverge=unbounded
+        )
+
+    @cached_property
+    def constant(self) -> Array:
+        """Which columns say nothing."""
+        return constant_columns(self.X, self.fit_intercept)
+
+    @cached_property
+    def clearly_full_rank(self) -> bool:
+        """Whether a fitted LinearRegression found full rank, which its cautious cutoff proves."""
+        rank = getattr(self.estimator, "rank_", None)
+        return rank == self.X.shape[1] and not self.constant.any()
+
+    @cached_property
+    def slack(self) -> Array:
+        """A generic direction that the data leave open, of shape (1 + n_features,)."""
+        if is_penalised(self.estimator) or self.clearly_full_rank:
+            return np.zeros(self.X.shape[1] + 1)
+        wide = sparse.issparse(self.X) and self.X.shape[1] > MAX_COLUMNS
+        slack = self.iterative[1] if wide else self.basis.slack
+        linear = self.objective is None or self.objective.loss == "squares"
+        return slack * ((self.response.std() or 1.0) if linear else 1.0)
+
+    @property
+    def drift(self) -> Array | None:
+        """The direction in which the coefficients run off to infinity, if they do."""
+        if self.objective is None or self.objective.loss == "squares" or not self.smooth:
+            return None
+        return self.glm.drift if self.glm.drift.any() else None

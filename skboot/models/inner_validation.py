@@ -1,0 +1,190 @@
+"""Inner validation that keeps all copies of a row, and all rows of a group, on one side.
+
+Otherwise a model is validated on rows that it was trained on, and tuning favours memorising.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    check_cv,
+)
+from sklearn.multioutput import ClassifierChain, RegressorChain
+from sklearn.preprocessing import TargetEncoder
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import has_fit_parameter
+
+from skboot._data import as_table, take
+from skboot._sklearn import num_samples
+from skboot._typing import Array, Estimator, Table
+from skboot.models.lineage import Lineage
+
+Splits = list[tuple[Array, Array]]
+_SETTINGS = ("cv", "early_stopping", "n_iter_no_change", "probability")
+
+
+def may_validate(estimator: Estimator) -> bool:
+    """Tell whether some setting of the estimator makes it hold out rows."""
+    return any(name in getattr(estimator, "__dict__", ()) for name in _SETTINGS)
+
+
+@contextmanager
+def settings(estimator: Estimator, **values: Any) -> Iterator[None]:
+    """Change parameters for the length of one fit."""
+    before = {name: getattr(estimator, name) for name in values}
+    vars(estimator).update(values)
+    try:
+        yield
+    finally:
+        vars(estimator).update(before)
+
+
+class LeakFree:
+    """Fits estimators that hold out rows, for one replicate."""
+
+    def __init__(self, lineage: Lineage, seed: int):
+        self.lineage, self.seed = lineage, seed
+
+    def __call__(
+        self, estimator: Estimator, fit: Callable[..., Any], X: Table, y: Table, **params: Any
+    ) -> Any:
+        """Stand in for `fit`."""
+        strategy = self._strategy(estimator, num_samples(X), params)
+        if strategy is None:
+            return fit(X, y, **params)
+        rows = self.lineage.identify(estimator, num_samples(X), y)
+        return strategy(estimator, fit, rows, as_table(X), y, params)
+
+    def _strategy(self, estimator: Estimator, n_rows: int, params: dict[str, Any]) -> Any:
+        independent, cv = self.lineage.independent, getattr(estimator, "cv", "none")
+        if isinstance(estimator, RidgeCV | RidgeClassifierCV) and cv is None:
+            if self.lineage.groups is not None:
+                return self._leave_groups_out
+            return None if independent else self._merge_copies
+        if isinstance(estimator, ClassifierChain | RegressorChain) and cv is None:
+            return None
+        if not isinstance(cv, str):
+            return None if independent and n_rows != len(self.lineage.y) else self._split
+        if independent or "X_val" in params or not _holds_out(estimator, n_rows):
+            return None
+        return self._hold_out if has_fit_parameter(estimator, "X_val") else self._merge_copies
+
+    def _split(
+        self, estimator: Estimator, fit: Any, rows: Array, X: Table, y: Table, params: Any
+    ) -> Any:
+        """Hand the estimator its own splits, made on the distinct rows or groups."""
+        splits = self._splits(self._splitter(estimator, y), rows, y)
+        self.lineage.subsets += [rows[train] for train, _ in splits]
+        with settings(estimator, cv=splits):
+            return fit(X, y, **params)
+
+    def _leave_groups_out(
+        self, estimator: Estimator, fit: Any, rows: Array, X: Table, y: Table, params: Any
+    ) -> Any:
+        """Replace RidgeCV's leave-one-out by up to ten folds of groups."""
+        default = None if is_classifier(estimator) else "neg_mean_squared_error"
+        splits = self._splits(GroupKFold(10), rows, y)
+        with settings(estimator, cv=splits, scoring=estimator.scoring or default):
+            return fit(X, y, **params)
+
+    def _hold_out(
+        self, estimator: Estimator, fit: Any, rows: Array, X: Table, y: Table, params: Any
+    ) -> Any:
+        """Pass the validation set of early stopping explicitly."""
+        stratify = is_classifier(estimator) and self.lineage.groups is None
+        kind = StratifiedShuffleSplit if stratify else ShuffleSplit
+        splitter = kind(1, test_size=estimator.validation_fraction, random_state=self.seed)
+        [(train, test)], y = self._splits(splitter, rows, y), np.asarray(y)
+        if (weights := params.get("sample_weight")) is not None:
+            params |= {"sample_weight": weights[train], "sample_weight_val": weights[test]}
+        with settings(estimator, early_stopping=True):
+            return fit(take(X, train), y[train], X_val=take(X, test), y_val=y[test], **params)
+
+    def _merge_copies(
+        self, estimator: Estimator, fit: Any, rows: Array, X: Table, y: Table, params: Any
+    ) -> Any:
+        """Fit to the distinct rows with their counts as weights, where splits cannot be set."""
+        weighable = has_fit_parameter(estimator, "sample_weight")
+        if (
+            self.lineage.groups is not None
+            or not weighable
+            or get_tags(estimator).input_tags.pairwise
+        ):
+            raise ValueError(
+                f"{type(estimator).__name__} holds out random rows, which would put a group or "
+                "the copies of a row on both sides. Turn its early stopping (or probability=) "
+                "off and tune with GridSearchCV, or use histogram gradient boosting."
+            )
+        _, first, copy_of = np.unique(self.lineage.origin[rows], True, True)
+        weights = np.bincount(copy_of, params.get("sample_weight")).astype(float)
+        return fit(take(X, first), np.asarray(y)[first], **params | {"sample_weight": weights})
+
+    def _splitter(self, estimator: Estimator, y: Table) -> Any:
+        """Resolve ``cv`` as the estimator would, and seed it."""
+        cv, classifier = estimator.cv, is_classifier(estimator)
+        if isinstance(cv, float):
+            return StratifiedShuffleSplit(1, test_size=cv, random_state=self.seed)
+        if isinstance(estimator, TargetEncoder) and isinstance(cv, Integral):
+            kind = type_of_target(y) if estimator.target_type == "auto" else estimator.target_type
+            seed = None if isinstance(estimator.random_state, str) else estimator.random_state
+            splitter = KFold if kind == "continuous" else StratifiedKFold
+            cv = (
+                splitter(cv, shuffle=True, random_state=seed) if estimator.shuffle else splitter(cv)
+            )
+        if cv is not None and not isinstance(cv, Integral) and not hasattr(cv, "split"):
+            return list(cv)
+        splitter = copy(check_cv(cv, y, classifier=classifier))
+        if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
+            splitter.random_state = self.seed
+        return splitter
+
+    def _splits(self, splitter: Any, rows: Array, y: Table) -> Splits:
+        lineage = self.lineage
+        if isinstance(splitter, list | PredefinedSplit):  # these name rows of the original data
+            fixed = splitter if isinstance(splitter, list) else splitter.split()
+            if len(rows) != len(lineage.y):
+                raise ValueError("Fixed cv splits cannot serve inside a search. Pass a splitter.")
+            labels, everyone = lineage.origin[rows], np.arange(lineage.n_original)
+            return [(_among(labels, everyone[a]), _among(labels, everyone[b])) for a, b in fixed]
+
+        _, first, labels = np.unique(lineage.units(rows), True, True)
+        grouped = lineage.groups is not None
+        if grouped and isinstance(splitter, StratifiedKFold):
+            splitter = StratifiedGroupKFold(
+                splitter.n_splits, shuffle=splitter.shuffle, random_state=splitter.random_state
+            )
+        if grouped and isinstance(splitter, KFold | GroupKFold | StratifiedGroupKFold):
+            splitter.n_splits = min(splitter.n_splits, len(first))
+        if grouped and get_routing_for_object(splitter).consumes("split", ["groups"]):
+            return list(splitter.split(labels, y, labels))
+        splits = splitter.split(first, None if y is None else np.asarray(y)[first])
+        return [(_among(labels, train), _among(labels, test)) for train, test in splits]
+
+
+def _among(labels: Array, chosen: Array) -> Array:
+    return np.flatnonzero(np.isin(labels, chosen))
+
+
+def _holds_out(estimator: Estimator, n_rows: int) -> bool:
+    if getattr(estimator, "probability", None) is True:
+        return True
+    stopping = getattr(estimator, "early_stopping", None)
+    if stopping is None:
+        stopping = getattr(estimator, "n_iter_no_change", None) is not None
+    stops = n_rows > 10_000 if stopping == "auto" else bool(stopping)
+    return stops and getattr(estimator, "validation_fraction", None) is not None

@@ -1,0 +1,141 @@
+"""Fitting the linear families to the optimum of their objective.
+
+With default settings scikit-learn stops short of it: LinearRegression's cutoff drops real
+directions of unscaled data, and L-BFGS may end far from the solution.
+"""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import LinAlgWarning
+from sklearn import linear_model as lm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_array, validate_data
+
+from skboot._sklearn import HAS_NEWTON_CD
+from skboot._typing import Array, Estimator, Table
+from skboot._warnings import muted
+from skboot.linalg.basis import MAX_COLUMNS
+from skboot.models.design import Design
+from skboot.models.inner_validation import settings
+from skboot.models.objective import Objective, objective_of
+
+
+def exact_objective(estimator: Estimator) -> Objective | None:
+    """Return the objective to solve exactly. A lowered ``max_iter`` is the user's to keep."""
+    objective = objective_of(estimator)
+    if objective is None or not hasattr(estimator, "max_iter") or estimator.max_iter is None:
+        return objective
+    default = signature(type(estimator)).parameters["max_iter"].default or 0
+    return (
+        None if isinstance(estimator.max_iter, int) and estimator.max_iter < default else objective
+    )
+
+
+def fit_final(
+    estimator: Estimator,
+    fit: Callable[..., Any],
+    X: Table,
+    y: Table,
+    params: dict[str, Any],
+    fraction: float = 1.0,
+) -> Design:
+    """Fit a model's final estimator, exactly if its objective is known."""
+    objective, weights = exact_objective(estimator), params.get("sample_weight")
+    if objective is None:
+        with settings(estimator, **_tighter(estimator, X)):
+            fit(X, y, **params)
+        return Design(estimator, None, X, np.asarray(y), weights)
+
+    floats = check_array(X, accept_sparse=True, dtype=float, estimator=estimator, input_name="X")
+    design = Design(estimator, objective, floats, np.asarray(y), weights, fraction)
+    if fraction != 1:
+        params = params | {
+            "sample_weight": (1 if weights is None else weights) * np.ones(len(y)) / fraction
+        }
+    wide_least_squares = objective.loss == "squares" and not objective.penalised
+    if design.smooth or wide_least_squares:
+        # scikit-learn checks the input and sets up its attributes, and need not iterate.
+        overflow = (ConvergenceWarning, LinAlgWarning, RuntimeWarning)
+        lazy = {} if isinstance(estimator, lm.LinearRegression) else {"tol": 1e30}
+        with muted(*overflow), settings(estimator, **lazy):
+            fit(floats, y, **params)
+        set_coefficients(estimator, _solution(design))
+    else:
+        with settings(estimator, **_iterate_tightly(objective, estimator)):
+            fit(floats, y, **params)
+    if not isinstance(X, np.ndarray):
+        validate_data(estimator, X, skip_check_array=True)  # records the feature names
+    return design
+
+
+def get_coefficients(estimator: Estimator) -> Array:
+    """Return intercept and slopes, of shape (n_outputs, 1 + n_features)."""
+    coef = estimator.coef_
+    slopes = np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
+    coefficients = np.empty((len(slopes), slopes.shape[1] + 1))
+    coefficients[:, 0], coefficients[:, 1:] = (
+        np.ravel(getattr(estimator, "intercept_", 0.0)),
+        slopes,
+    )
+    return coefficients
+
+
+def set_coefficients(estimator: Estimator, coefficients: Array) -> None:
+    """Store intercept and slopes in a fitted estimator, in the shapes that it has for them."""
+    estimator.coef_ = coefficients[:, 1:].reshape(estimator.coef_.shape).copy()
+    if getattr(estimator, "fit_intercept", True):
+        estimator.intercept_ = coefficients[:, 0].reshape(np.shape(estimator.intercept_)).copy()[()]
+
+
+def _solution(design: Design) -> Array:
+    estimator = design.estimator
+    assert design.objective is not None
+    if design.objective.loss != "squares":
+        estimator.n_iter_ = np.full_like(estimator.n_iter_, design.glm.n_steps)[()]
+        return design.glm.coef
+    if not design.smooth:
+        return design.iterative[0]
+    if design.clearly_full_rank and estimator.singular_[-1] > 1e-4 * estimator.singular_[0]:
+        return get_coefficients(estimator)
+    exact, basis = design.least_squares.coef, design.basis
+    if hasattr(estimator, "rank_"):
+        estimator.rank_ = basis.rank - design.fit_intercept
+    if not basis.slack.any() or not isinstance(estimator, lm.LinearRegression):
+        return exact
+    # Of the many solutions, take the one nearest to scikit-learn's, which has the least norm.
+    start = get_coefficients(estimator)
+    gap = design.X @ (exact - start)[:, 1:].T + (exact - start)[:, 0]
+    return start + (basis.to_coef @ basis.project(basis.weights[:, None] * gap)).T
+
+
+def _iterate_tightly(objective: Objective, estimator: Estimator) -> dict[str, Any]:
+    """Return settings under which scikit-learn's own solver reaches the optimum."""
+    if not objective.penalised:
+        raise ValueError(
+            f"{type(estimator).__name__} without a penalty is limited to {MAX_COLUMNS} "
+            "coefficients, beyond which separation cannot be checked. Add a penalty."
+        )
+    if isinstance(estimator, lm.Ridge):
+        return {"tol": 1e-12}
+    if isinstance(estimator, lm.ElasticNet):
+        return {"tol": 1e-12, "max_iter": max(estimator.max_iter, 100_000)}
+    if objective.l1:
+        solver = "auto" if HAS_NEWTON_CD else estimator.solver
+        return {"solver": solver, "tol": 1e-10, "max_iter": max(estimator.max_iter, 10_000)}
+    solver = "newton-cg" if objective.loss == "logistic" else "lbfgs"
+    return {"solver": solver, "tol": 1e-9, "max_iter": max(estimator.max_iter, 10_000)}
+
+
+def _tighter(estimator: Estimator, X: Table) -> dict[str, Any]:
+    """Return better default settings for LogisticRegressionCV, whose path needs its own solver."""
+    if type(estimator) is not lm.LogisticRegressionCV or estimator.max_iter < 100:
+        return {}
+    ridge = estimator.solver in ("lbfgs", "auto") and not np.any(
+        0 if isinstance(estimator.l1_ratios, str | None) else estimator.l1_ratios
+    )
+    narrow = np.shape(X)[1:] <= (100,)
+    return {"solver": "newton-cholesky", "tol": 1e-8} if ridge and narrow else {}

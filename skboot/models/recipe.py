@@ -1,0 +1,160 @@
+"""How the wrapped model is fitted, to the data and to each resample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
+from sklearn.preprocessing import TargetEncoder
+
+from skboot._typing import Array, Estimator, Table
+from skboot.models import vocabulary
+from skboot.models.design import Design
+from skboot.models.inner_validation import LeakFree, may_validate
+from skboot.models.intercept import intercept, release
+from skboot.models.lineage import Lineage
+from skboot.models.objective import objective_of
+from skboot.models.optimum import fit_final
+from skboot.models.structure import Anatomy, finals, nested
+from skboot.models.training import Training
+from skboot.models.weights import accept_weights, weight_parameters
+from skboot.schemes._streams import Purpose, Streams
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted model, and what its final estimator saw."""
+
+    model: Estimator
+    design: Design
+
+    @cached_property
+    def parts(self) -> Anatomy:
+        """The model's steps."""
+        return Anatomy.of(self.model)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Fits seeded clones of a model, exactly and without leaks."""
+
+    template: Estimator
+    streams: Streams
+    #: The group of each row of the data as they were passed, and their number.
+    groups: Array | None
+    n_original: int
+    #: The full fit's encoders, by their place in the model; None until it is fitted.
+    encoders: dict[int, Estimator] | None = None
+    #: Fitted target transformers, if the responses are on their scale already.
+    target_transformers: list[Estimator] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, estimator: Estimator, streams: Streams, groups: Array | None, n: int) -> "Recipe":
+        """Check that `estimator` can be refitted, and prepare a copy of it."""
+        template = clone(estimator)
+        for target in Anatomy.of(template).targets:
+            target.regressor = LinearRegression() if target.regressor is None else target.regressor
+        parts = Anatomy.of(template)
+        if isinstance(parts.final, FrozenEstimator):
+            raise ValueError(
+                "A FrozenEstimator ignores refitting, so every standard error would be 0. Pass "
+                "the unfrozen estimator; to score a fixed model, use bootstrap_metric."
+            )
+        if not all(search.refit for search in parts.searches):
+            raise ValueError("A search with refit=False leaves no fitted model. Set refit=True.")
+        for step in nested(template):
+            for name in {"copy", "copy_X", "copy_x"} & set(getattr(step, "__dict__", ())):
+                setattr(step, name, True)
+        accept_weights(template)
+        return cls(template, streams, groups, n)
+
+    def fit_full(self, data: Training) -> tuple[Fit, "Recipe"]:
+        """Fit to all the data. Also return the recipe for replicates, which keeps the vocabulary."""
+        harmless = objective_of(self.template) is not None  # it is known not to write to X
+        fit = self.fit(data if harmless else data.copy(), 0)
+        encoders = vocabulary.collect(fit.model) if self._encodes else {}
+        return fit, replace(self, encoders=encoders)
+
+    def on_working_scale(self, full: Fit) -> "Recipe":
+        """Return the recipe for responses on the scale that the final estimator saw."""
+        template = clone(self.template)
+        for target in Anatomy.of(template).targets:
+            target.set_params(transformer=None, func=None, inverse_func=None)
+        transformers = [target.transformer_ for target in full.parts.targets]
+        return replace(self, template=template, target_transformers=transformers)
+
+    def fit(self, data: Training, index: int, fraction: float = 1.0) -> Fit:
+        """Fit clone number `index` to `data`, which it may overwrite."""
+        model = clone(self.template)
+        steps = list(nested(model))
+        leak_free = LeakFree(
+            Lineage(data.origin, data.y, self.groups, self.n_original), self._seed(steps, index)
+        )
+        final = _Final(leak_free, fraction)
+        self._supervise(steps, finals(model), final)
+
+        params = data.params | data.row_params
+        if data.weights is not None:
+            params |= dict.fromkeys(self._weight_parameters, data.weights)
+        try:
+            model.fit(data.X, data.y, **params)
+        finally:
+            for step in steps:
+                release(step)
+        assert final.design is not None
+        fit = Fit(model, final.design)
+        for target, transformer in zip(fit.parts.targets, self.target_transformers, strict=False):
+            target.transformer_ = transformer
+        return fit
+
+    @cached_property
+    def _weight_parameters(self) -> list[str]:
+        return weight_parameters(self.template)
+
+    @cached_property
+    def _encodes(self) -> bool:
+        return any(isinstance(step, vocabulary.ENCODERS) for step in nested(self.template))
+
+    def _seed(self, steps: list[Estimator], index: int) -> int:
+        """Seed every unseeded step, and return one more seed for the inner splits."""
+        unseeded = [s for s in steps if getattr(s, "__dict__", {}).get("random_state", 0) is None]
+        if not unseeded and not any(map(may_validate, steps)):
+            return 0
+        rng = self.streams.generator(Purpose.MODEL, index)
+        spare, *seeds = rng.integers(2**31 - 1, size=len(unseeded) + 1).tolist()
+        for step, seed in zip(unseeded, seeds, strict=True):
+            step.set_params(random_state=seed)
+        return spare
+
+    def _supervise(self, steps: list[Estimator], lasts: list[Estimator], final: "_Final") -> None:
+        for place, step in enumerate(steps):
+            if any(step is last for last in lasts):
+                intercept(step, final)
+            elif isinstance(step, TargetEncoder):
+                intercept(step, final.leak_free, "fit_transform")
+            elif may_validate(step):
+                intercept(step, final.leak_free)
+            elif isinstance(step, vocabulary.ENCODERS) and self.encoders is None:
+                intercept(step, partial(vocabulary.fit_and_tag, place))
+            elif isinstance(step, vocabulary.ENCODERS) and self.encoders:
+                intercept(step, partial(vocabulary.fit_and_adopt, self.encoders.get(place)))
+
+
+@dataclass
+class _Final:
+    """Stands in for the final estimator's fit. A search's last fit is that of its winner."""
+
+    leak_free: LeakFree
+    fraction: float
+    design: Design | None = None
+
+    def __call__(
+        self, estimator: Estimator, fit: Callable[..., Any], X: Table, y: Table, **params: Any
+    ) -> Estimator:
+        if may_validate(estimator):
+            fit = partial(self.leak_free, estimator, fit)
+        self.design = fit_final(estimator, fit, X, y, params, self.fraction)
+        return estimator

@@ -1,0 +1,42 @@
+"""Sandwich errors of one fit's coefficients."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skboot._typing import Array
+from skboot.linalg.basis import MAX_COLUMNS
+from skboot.linalg.errors import sandwich_errors
+from skboot.models.optimum import get_coefficients
+from skboot.models.recipe import Fit
+from skboot.models.terms import Terms
+from skboot.schemes._units import Units
+
+
+def has_sandwich(fit: Fit) -> bool:
+    """Tell whether the model is a smooth linear one, on columns that were not chosen by y."""
+    design = fit.design
+    if design.objective is None or not design.smooth or design.X.shape[1] > MAX_COLUMNS:
+        return False
+    one_predictor = design.objective.loss == "squares" or design.family.outputs.shape[1] == 1
+    return one_predictor and not fit.parts.supervised
+
+
+def term_errors(fit: Fit, terms: Terms, pieces: Units) -> Array:
+    """Return HC3 errors, or jackknife errors if `pieces` has groups, in the full fit's units."""
+    design = fit.design
+    if not has_sandwich(fit) or len(get_coefficients(design.estimator)) != terms.shape[0]:
+        return np.full(terms.shape, np.nan)
+    assert design.objective is not None
+    basis = replace(design.basis, to_coef=terms.alignment(fit)(design.basis.to_coef.T).T)
+    if design.objective.loss == "squares":
+        solution = design.least_squares
+        errors = sandwich_errors(
+            basis, solution.theta, solution.residuals, None, pieces.codes, pieces.strata
+        )
+    else:
+        gradients, curvatures = design.family.derivatives(design.glm.eta, design.response.ravel())
+        errors = sandwich_errors(
+            basis, design.glm.theta, -gradients, curvatures[:, 0, 0], pieces.codes, pieces.strata
+        )
+    return errors * np.abs(terms.target_map(fit)[0]) if fit.parts.targets else errors

@@ -1,0 +1,1 @@
+"""The uncertainty of predictions. Instances of these classes are pickled with the model."""

@@ -1,0 +1,117 @@
+"""Replicates, standard errors and confidence bands of the fitted function, a chunk at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from skboot._data import take
+from skboot._sklearn import num_samples
+from skboot._typing import Array, Table
+from skboot.inference.answers import Answers, check_alpha
+from skboot.inference.evidence import Centring, Evidence
+from skboot.inference.values import Values
+from skboot.linalg.basis import chunks
+from skboot.prediction.predictors import Kept, LinearFits, ModelFits, with_ones
+
+_CHUNK_CELLS = 2**22
+_JACKKNIFED = ("bca", "expanded-bca")
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """The fits behind a model's predictions."""
+
+    full: LinearFits | ModelFits
+    replicates: LinearFits | ModelFits
+    jackknife: LinearFits | ModelFits | None
+    jackknife_strata: Array | None
+    #: The full fit, with the direction in which the replicates have no noise as its slack.
+    blind: Kept | None
+    centring: Centring
+    #: The shape of one row's prediction.
+    shape: tuple[int, ...]
+    kind: str
+    df: float
+    bounds: tuple[float, float]
+
+    def predict(self, X: Table) -> Array:
+        """Return each replicate's predictions, of shape (n_resamples, n_rows, *shape)."""
+        return self._evidence(X).draws.raw.reshape(len(self.replicates), -1, *self.shape)
+
+    def standard_error(self, X: Table, most: int | None = None) -> Array:
+        """Return the standard error of each prediction, from `most` fitted clones at most."""
+        if (factors := self._covariance_factors()) is not None:
+            parts = [
+                np.column_stack([np.linalg.norm(design @ factor.T, axis=1) for factor in factors])
+                for design in map(with_ones, self._chunks(X, factors[0].size // 4 + 1))
+            ]
+        else:
+            parts = [self._evidence(part, most=most).moments()[1] for part in self._chunks(X, most)]
+        return np.concatenate(parts).reshape(-1, *self.shape)
+
+    def conf_int(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
+        """Return limits of shape (n_rows, *shape, 2)."""
+        check_alpha(alpha)
+        method = (
+            "t" if method == "auto" and self.kind == "function" and not simultaneous else method
+        )
+        if (
+            method in ("t", "normal")
+            and not simultaneous
+            and self._covariance_factors() is not None
+        ):
+            z = stdtrit(self.df, alpha / 2) if method == "t" else ndtri(alpha / 2)
+            estimate = np.concatenate([self.full(part)[0] for part in self._chunks(X, 32)])
+            se = self.standard_error(X)[..., None]
+            return estimate.reshape(se.shape) + se * [z, -z]
+
+        def answers() -> Iterator[Answers]:
+            for part in self._chunks(X):
+                evidence = self._evidence(part, jackknife=method in _JACKKNIFED)
+                yield Answers(evidence, method, "two-sided", self.kind)
+
+        largest = None
+        if simultaneous:
+            largest = np.full(len(self.replicates), -np.inf)
+            for part in answers():
+                largest = np.maximum(largest, part.largest_t())
+        limits = np.concatenate([part.conf_int(alpha, largest) for part in answers()])
+        return limits.reshape(-1, *self.shape, 2)
+
+    def _chunks(self, X: Table, per_row: int | None = None) -> Iterator[Table]:
+        n, width = num_samples(X), (per_row or len(self.replicates)) * int(np.prod(self.shape))
+        pieces = chunks(n, width, _CHUNK_CELLS)
+        return (
+            take(X, np.arange(rows.start, min(rows.stop, n))) for rows in pieces or [slice(0, 0)]
+        )
+
+    def _evidence(self, X: Table, jackknife: bool = False, most: int | None = None) -> Evidence:
+        def flat(fits: LinearFits | ModelFits) -> Array:
+            return fits(X).reshape(len(fits), -1)
+
+        point = flat(self.full)
+        draws = self.centring(point, flat(self.replicates.first(most or len(self.replicates))))
+        if self.blind is not None:
+            draws[:, np.repeat(self.blind.unidentified(X), np.prod(self.shape, dtype=int))] = np.nan
+        deleted = Values(flat(self.jackknife)) if jackknife and self.jackknife else None
+        return Evidence(
+            Values(point),
+            Values(draws),
+            deleted,
+            self.jackknife_strata,
+            df=self.df,
+            bounds=self.bounds,
+        )
+
+    def _covariance_factors(self) -> Array | None:
+        """For a linear function with no missing terms, factor each output's covariance."""
+        fits = self.replicates
+        if not isinstance(fits, LinearFits) or fits.link != "identity" or self.blind is not None:
+            return None
+        raw = fits.coefficients.raw
+        if fits.coefficients.slack is not None or not np.isfinite(raw).all():
+            return None
+        deviations = (raw - raw.mean(axis=0)).reshape(len(raw), fits.n_outputs, -1).swapaxes(0, 1)
+        return np.linalg.qr(deviations, mode="r") * self.centring.rescale / np.sqrt(len(raw) - 1)

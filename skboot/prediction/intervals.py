@@ -1,0 +1,73 @@
+"""Intervals for new observations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from skboot._data import numeric_columns, take
+from skboot._sklearn import num_samples
+from skboot._typing import Array, Table
+from skboot.inference.answers import check_alpha
+from skboot.linalg.basis import chunks
+from skboot.models.structure import Anatomy
+from skboot.prediction.bands import Bands
+from skboot.prediction.noise import Noise
+from skboot.prediction.predictors import Kept
+
+#: Rows of the training data from which the errors are learned.
+MOST_ROWS = 5000
+_MOST_FEATURES = 100
+_MOST_FITS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class NewObservations:
+    """Out-of-sample errors, widened where the fit is less sure than on the training data."""
+
+    full: Kept
+    noise: list[Noise]
+    #: For each output, a high standard error on the training data, relative to the noise's scale.
+    usual_error: Array
+
+    @classmethod
+    def fit(cls, full: Kept, bands: Bands, X: Table, errors: Array) -> "NewObservations | None":
+        """Learn from the errors of fits that did not see these rows."""
+        known = np.isfinite(errors).all(axis=1)
+        if known.mean() < 0.5:
+            return None
+        features = _features(full, X, bands.full(X)[0])
+        noise = [Noise.fit(features[known], column) for column in errors[known].T]
+        few = np.arange(0, len(errors), -(-len(errors) // 200))
+        se = bands.standard_error(take(X, few), _MOST_FITS).reshape(len(few), -1)
+        relative = np.nan_to_num(se) / np.column_stack([n.scale(features[few]) for n in noise])
+        return cls(full, noise, np.sort(relative, axis=0)[len(few) * 9 // 10])
+
+    def limits(self, bands: Bands, X: Table, alpha: float) -> Array:
+        """Return limits of shape (n_rows, *bands.shape, 2)."""
+        check_alpha(alpha)
+        margins, n = np.array([noise.margins(alpha) for noise in self.noise]), num_samples(X)
+        limits = np.empty((n, *margins.shape))
+        for rows in chunks(n, 2 * _MOST_FEATURES, 2**23):
+            part = take(X, np.arange(rows.start, min(rows.stop, n)))
+            estimate = bands.full(part)[0]
+            varies = any(noise.factors for noise in self.noise)
+            features = _features(self.full, part, estimate) if varies else estimate
+            scale = np.column_stack([noise.scale(features) for noise in self.noise])
+            se = bands.standard_error(part, _MOST_FITS).reshape(scale.shape)
+            excess = np.where(
+                np.isnan(se), np.inf, np.maximum(se**2 - (self.usual_error * scale) ** 2, 0)
+            )
+            half = scale * np.diff(margins)[:, 0] / 2
+            half = np.sqrt(half**2 + ndtri(alpha / 2) ** 2 * excess)
+            middle = estimate + scale * margins.mean(axis=1)
+            limits[rows] = middle[..., None] + half[..., None] * [-1, 1]
+        return np.clip(limits, *bands.bounds).reshape(n, *bands.shape, 2)
+
+
+def _features(full: Kept, X: Table, predictions: Array) -> Array:
+    """Gather what the noise may depend on: the predictions, the input, and the final design."""
+    parts = Anatomy.of(full.model)
+    tables = [] if full.columns is not None else [X, parts.transform(X)] if parts.front else [X]
+    narrow = [table for table in tables if np.prod(table.shape[1:]) <= _MOST_FEATURES]
+    return np.hstack([predictions, *map(numeric_columns, narrow)])

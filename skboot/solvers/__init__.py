@@ -1,0 +1,1 @@
+"""Solvers turn draws into replicates. They never draw."""

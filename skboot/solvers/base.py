@@ -1,0 +1,37 @@
+"""What every solver offers."""
+
+from abc import ABC, abstractmethod
+
+from skboot._engine import Task
+from skboot.inference.values import Values
+from skboot.linalg.basis import Basis
+from skboot.schemes._draws import Draws
+
+_BATCH_BYTES = 2**25
+
+
+class Solver(ABC):
+    """Evaluates one flat statistic on the data and on any draws.
+
+    A task's batches hold "values", and may hold "slack", "errors" and entries of the solver's own.
+    """
+
+    #: The statistic on the data.
+    point: Values
+    #: Whether tasks can give each replicate's standard errors.
+    has_errors = False
+    #: The design, if the leading values are a linear model's coefficients.
+    basis: Basis | None = None
+    #: How many sets of coefficients there are.
+    n_outputs = 1
+    #: Whether a user's statistic follows them, which the solver's errors do not cover.
+    has_extra_values = False
+
+    @abstractmethod
+    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+        """Return the task for `draws`. With `keep`, batches also hold what predictions need."""
+
+
+def batch_size(bytes_each: float, most: int = 256) -> int:
+    """Choose how many replicates to handle at once, given the memory that each takes."""
+    return int(min(max(_BATCH_BYTES // max(bytes_each, 1), 1), most))

@@ -1,0 +1,76 @@
+"""Evaluating functionals on whole batches of weights."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from skboot._engine import Batch, Task
+from skboot._functional import Moments, Weighted
+from skboot._typing import Array
+from skboot.inference.values import Values
+from skboot.linalg.errors import jackknife_errors
+from skboot.schemes._draws import Draws, RowDraws
+from skboot.solvers.base import Solver, batch_size
+
+
+class MomentSolver(Solver):
+    """Evaluates a function of means, with its jackknife error in each replicate.
+
+    Parameters
+    ----------
+    functional : Moments
+    samples : list of matrices
+    spans : list of slice
+        The row numbers of each sample.
+    """
+
+    has_errors = True
+
+    def __init__(self, functional: Moments, samples: list[Array], spans: list[slice]):
+        parts, self.of_means = functional.expand(*samples)
+        self.point = Values(self.of_means(np.concatenate([p.mean(axis=0) for p in parts]))[None])
+        if spans[0] == spans[-1]:
+            parts, spans = [np.hstack(parts)], spans[:1]
+        # Each sample's columns are followed, at the end, by one that counts its rows.
+        widths = [part.shape[1] for part in parts]
+        self.divisor = sum(widths) + np.repeat(np.arange(len(parts)), widths)
+        self.features = np.zeros((spans[-1].stop, sum(widths) + len(parts)))
+        for i, (part, span) in enumerate(zip(parts, spans, strict=True)):
+            self.features[span, sum(widths[:i]) : sum(widths[: i + 1])] = part
+            self.features[span, sum(widths) + i] = 1
+
+    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+        """Return the task for `draws`."""
+        sums = draws.units.sum(self.features)
+        size = batch_size(sums.nbytes * 32 if errors else len(sums))
+        cost = len(sums) * (100 + sums.shape[1] * (100 if errors else 2))
+        return Task(partial(self._compute, draws, sums, errors), size, cost)
+
+    def _compute(self, draws: Draws, sums: Array, errors: bool, batch: range) -> Batch:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            arrays = {"values": self._combine(draws.totals(batch, sums))}
+        if errors:
+            assert isinstance(draws, RowDraws)
+            arrays["errors"] = jackknife_errors(self._combine, *draws.sums(batch, sums))
+        return Batch(arrays)
+
+    def _combine(self, totals: Array) -> Array:
+        return self.of_means(totals[..., : len(self.divisor)] / totals[..., self.divisor])
+
+
+class WeightedSolver(Solver):
+    """Evaluates any other function of the rows' weights."""
+
+    def __init__(self, functional: Weighted, samples: list[Array]):
+        self.evaluate: Callable[[Array], Array] = functional.prepare(*samples)
+        self.cells = samples[0].size
+        self.point = Values(self.evaluate(np.ones((1, len(samples[0])), dtype=np.uint8)))
+
+    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+        """Return the task for `draws`."""
+        return Task(partial(self._compute, draws), batch_size(32 * self.cells), 200 * self.cells)
+
+    def _compute(self, draws: Draws, batch: range) -> Batch:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return Batch({"values": self.evaluate(draws.units.spread(draws.matrix(batch)))})

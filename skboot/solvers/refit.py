@@ -1,0 +1,136 @@
+"""The solver that clones and fits the model for each replicate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+
+from skboot._engine import Batch, Task
+from skboot._typing import Array
+from skboot.inference.values import Values
+from skboot.models.recipe import Fit, Recipe
+from skboot.models.statistic import ModelStatistic
+from skboot.models.term_errors import has_sandwich, term_errors
+from skboot.models.terms import Terms
+from skboot.models.training import Training
+from skboot.prediction.predictors import Kept
+from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
+from skboot.schemes._units import Units
+from skboot.solvers.base import Solver
+
+
+def keep_fit(fit: Fit, terms: Terms, data: Training) -> Kept:
+    """Strip a fit down to what its predictions need."""
+    slack = terms.own_slack(fit)
+    return Kept(fit.model, slack if slack.any() else None, data.origin if data.pairwise else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Refitter:
+    """Fits the model to each of some draws."""
+
+    recipe: Recipe
+    data: Training
+    #: The recipe for responses on the final estimator's scale.
+    working: Recipe
+
+    @classmethod
+    def of(cls, recipe: Recipe, data: Training, full: Fit) -> "Refitter":
+        """Prepare to refit the model of `full`."""
+        return cls(recipe, data, recipe.on_working_scale(full) if full.parts.targets else recipe)
+
+    def working_data(self, full: Fit) -> Training:
+        """Return the data, with the responses that the final estimator saw."""
+        return replace(self.data, y=full.design.y.reshape(self.data.y.shape))
+
+    def resamples(self, draws: Draws, batch: range) -> Iterator[Training]:
+        """Yield each replicate's training data."""
+        data = self.data
+        for drawn in draws.each(batch):
+            if isinstance(draws, RowDraws):
+                yield data.take(drawn)
+            elif isinstance(draws, ResponseDraws):
+                y = np.unique(data.y)[drawn] if drawn.ndim == 1 else drawn
+                yield replace(data.copy(), y=y.reshape(data.y.shape))
+            else:
+                yield replace(
+                    data.copy(), weights=drawn * (1 if data.weights is None else data.weights)
+                )
+
+    def fit(self, draws: Draws, data: Training, index: int) -> Fit:
+        """Fit replicate number `index`. The full fit has checked the settings."""
+        recipe = self.working if isinstance(draws, ResponseDraws) else self.recipe
+        with config_context(skip_parameter_validation=True):
+            # The jackknife measures the effect of rows, so it holds the model's seed fixed.
+            return recipe.fit(data, index + 1 if draws.random else 0, draws.fraction)
+
+
+class RefitSolver(Solver):
+    """Reads the terms, and the user's statistic, from a fitted clone for each replicate."""
+
+    def __init__(
+        self, refitter: Refitter, full: Fit, terms: Terms, statistic: ModelStatistic | None
+    ):
+        self.refitter, self.terms, self.statistic = refitter, terms, statistic
+        self.has_errors = has_sandwich(full)
+        self.basis = full.design.basis if self.has_errors else None
+        self.n_outputs, self.has_extra_values = terms.shape[0], statistic is not None
+        first = self._read(full)
+        self.point = Values.of(first["values"][None], first["slack"][None])
+        self.blank = {key: np.zeros_like(value) for key, value in first.items()}
+        self.blank["values"] += np.nan
+        objective = full.design.objective
+        if not terms.linear or (objective is not None and objective.loss == "squares"):
+            del self.blank["drift"]
+        if statistic is None and terms.penalised and terms.classes is None:
+            del self.blank["slack"]
+
+    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+        """Return the task for `draws`."""
+        blank: dict[str, Any] = dict(self.blank)
+        if errors:
+            blank["errors"] = self.blank["values"]
+        if keep:
+            blank["kept"] = None
+        return Task(partial(self._compute, draws, blank), 256)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"basis": None}  # workers have no use for this copy of the design
+
+    def _compute(self, draws: Draws, blank: dict[str, Any], batch: range) -> Batch:
+        def compute(item: tuple[int, Training, Units]) -> dict[str, Any]:
+            index, data, pieces = item
+            fit = self.refitter.fit(draws, data, index)
+            row: dict[str, Any] = self._read(fit)
+            if "errors" in blank:
+                errors = term_errors(fit, self.terms, pieces).ravel()
+                row["errors"] = np.append(errors, blank["errors"][len(errors) :])
+            if "kept" in blank:
+                row["kept"] = keep_fit(fit, self.terms, data)
+            return row
+
+        own_pieces = "errors" in blank and isinstance(draws, RowDraws)
+        pieces = draws.pieces(batch) if own_pieces else repeat(draws.units)  # type: ignore[attr-defined]
+        items = zip(batch, self.refitter.resamples(draws, batch), pieces, strict=False)
+        return Batch.of_each(compute, items, blank)
+
+    def _read(self, fit: Fit) -> dict[str, Array]:
+        reading = self.terms.read(fit)
+        values, slack = reading.values.ravel(), reading.slack.ravel()
+        if self.statistic is not None:
+            drift = fit.design.drift if self.terms.linear else None
+            own = self.statistic(
+                fit.model, self.terms.own_slack(fit) + (0 if drift is None else drift)
+            )
+            values, slack = np.append(values, own[0]), np.append(slack, own[1])
+        drift, foreign = reading.drift.astype(np.int8), reading.foreign.astype(bool)
+        return {
+            "values": values,
+            "slack": slack,
+            "drift": drift.ravel(),
+            "foreign": foreign.ravel(),
+        }
