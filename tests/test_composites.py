@@ -1,0 +1,334 @@
+"""Pipelines, searches and target transformers as the wrapped model."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import classify, drawn_rows, regress
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn import preprocessing as pre
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import (
+    AdaBoostRegressor,
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+    StackingRegressor,
+)
+from sklearn.feature_selection import RFE, SelectKBest, f_regression
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression, Ridge, RidgeCV
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    PredefinedSplit,
+    ShuffleSplit,
+    check_cv,
+)
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline, make_union
+
+from skboot.exceptions import BootstrapWarning
+
+both_solvers = pytest.mark.parametrize("solver", ["auto", "refit"])
+
+
+@pytest.fixture
+def messy(rng):
+    frame = pd.DataFrame(
+        {
+            "age": np.where(np.arange(100) % 5 == 4, np.nan, rng.normal(40, 10, 100)),
+            "city": ["Bern"] * 2 + ["Oslo", "Aden"] * 49,
+        },
+        index=rng.permutation(100),
+    )
+    return frame, 0.1 * frame.age.fillna(40) + 2 * (frame.city == "Oslo") + rng.normal(size=100)
+
+
+def preprocess(**encoder):
+    numeric = make_pipeline(SimpleImputer(), pre.StandardScaler())
+    return make_column_transformer(
+        (numeric, ["age"]), (pre.OneHotEncoder(**encoder), ["city"]), verbose_feature_names_out=False
+    )
+
+
+@pytest.mark.parametrize("search", [False, True])
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_rare_level_keeps_its_column(messy, search, output):
+    X, y = messy
+    model = make_pipeline(preprocess(drop="first", sparse_output=False), LinearRegression())
+    model.set_output(transform=output)
+    if search:
+        model = GridSearchCV(model, {"linearregression__n_jobs": [1]}, cv=KFold(2, shuffle=True))
+        X = X.assign(city=X.city.where(np.arange(100) >= 2, "Aden"))
+    with pytest.warns(BootstrapWarning, match="'city_Bern' had no value") if not search else config_context():
+        fitted = regress(model).fit(X, y)
+    assert list(fitted.coef_names_) == ["age", *["city_Bern"] * (not search), "city_Oslo"]
+    for coef, rows in zip(fitted.coef_replicates_, drawn_rows(100), strict=True):
+        age, city = X.age.to_numpy()[rows], X.city.to_numpy()[rows]
+        design = np.c_[np.where(np.isnan(age), np.nanmean(age), age), city == "Bern", city == "Oslo"]
+        expected = LinearRegression().fit(design, y.to_numpy()[rows]).coef_
+        expected[0] *= X.age.fillna(X.age.mean()).std(ddof=0)
+        expected[1] = expected[1] if "Bern" in city else np.nan
+        assert_allclose(coef, expected[[0, 2]] if search else expected)
+    assert np.isfinite(fitted.predict_replicates(X[2:])).all()
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).conf_int(), fitted.conf_int())
+
+
+@both_solvers
+def test_infrequent_levels_keep_their_grouping(rng, solver):
+    X = pd.DataFrame({"level": np.repeat(list("abcd"), [50, 21, 19, 10])})
+    y, encoder = rng.normal(size=100), pre.OneHotEncoder(min_frequency=20, drop="first")
+    fitted = regress(make_pipeline(encoder, LinearRegression()), solver=solver).fit(X, y)
+    expected = regress().fit(encoder.fit_transform(X), y)
+    assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-10)
+
+
+def test_a_rare_missing_indicator_is_aligned(linear):
+    X, y = linear
+    X[:2, 0] = X[10:30, 1] = np.nan
+    with pytest.warns(BootstrapWarning, match="'missingindicator_x0' had no value"):
+        fitted = regress(make_pipeline(SimpleImputer(add_indicator=True), Ridge())).fit(X, y)
+    lost = np.array([rows.min() >= 2 for rows in drawn_rows(60)])
+    assert_array_equal(np.isnan(fitted.coef_replicates_), np.outer(lost, [0, 0, 0, 1, 0]))
+
+
+@both_solvers
+@pytest.mark.parametrize("scheme", ["pairs", "wild", "bayesian"])
+@pytest.mark.parametrize("scaler", [pre.StandardScaler(), pre.MinMaxScaler(), pre.RobustScaler(), pre.MaxAbsScaler()])
+def test_a_scaler_changes_no_inference(linear, solver, scheme, scaler):
+    X, y = linear[0] * [1, 50, 0.1] + 9, linear[1]
+    fitted = regress(make_pipeline(scaler, LinearRegression()), scheme=scheme, solver=solver).fit(X, y)
+    expected = regress(scheme=scheme).fit(clone(scaler).fit_transform(X), y)
+    assert_allclose(fitted.result_.replicates, expected.result_.replicates, atol=1e-9)
+    assert_allclose(fitted.result_.conf_int(), expected.result_.conf_int(), atol=1e-7)
+
+
+@both_solvers
+@pytest.mark.parametrize("routing", [False, True])
+def test_the_scaler_is_refitted_and_weighted(linear, solver, routing):
+    (X, y), w = linear, 1 + np.arange(60) % 3
+    pipeline = make_pipeline(pre.StandardScaler(), Ridge(30))
+    with config_context(enable_metadata_routing=routing):
+        fitted = regress(pipeline, solver=solver).fit(X, y, sample_weight=w)
+    for i, rows in enumerate(drawn_rows(60)[:5]):
+        rows = np.repeat(rows, w[rows])
+        pipeline.fit(X[rows], y[rows])
+        per_unit = fitted.coef_replicates_[i] / fitted.estimator_[0].scale_
+        assert_allclose(per_unit, pipeline[1].coef_ / pipeline[0].scale_)
+        assert_allclose(fitted.predict_replicates(X)[i], pipeline.predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [make_pipeline(SelectKBest(f_regression, k=3), LinearRegression()), RFE(LinearRegression(), n_features_to_select=3)],
+)
+def test_selected_features_are_aligned_by_name(rng, model):
+    X = pd.DataFrame(rng.normal(size=(80, 6)), columns=list("abcdef"))
+    y = 3 * X.f + rng.normal(size=80)
+    fitted = regress(model).fit(X, y)
+    for coef, rows in zip(fitted.coef_replicates_, drawn_rows(80), strict=True):
+        own = clone(model).fit(X.iloc[rows], y.iloc[rows])
+        selector, final = (own, own.estimator_) if isinstance(own, RFE) else own
+        expected = dict(zip(selector.get_feature_names_out(), final.coef_, strict=True))
+        assert_allclose(coef, [expected.get(name, 0) for name in fitted.coef_names_])
+    assert fitted.selection_frequency_[-1] == 1 > fitted.selection_frequency_[0]
+
+
+@pytest.mark.parametrize("step", [PCA(2), pre.SplineTransformer(knots="quantile"), pre.QuantileTransformer(n_quantiles=9)])
+def test_a_learned_basis_has_predictions_but_no_coefficient_inference(linear, step):
+    X, y = linear
+    fitted = regress(make_pipeline(step, Ridge())).fit(X, y)
+    assert np.isfinite(fitted.predict_conf_int(X)).all()
+    with pytest.raises(ValueError, match=f"{type(step).__name__}.*FrozenEstimator"):
+        fitted.conf_int()
+    assert not hasattr(fitted, "coef_se_")
+
+
+@both_solvers
+def test_a_frozen_step_gives_coefficient_inference(linear, solver):
+    X, y = linear
+    pca = PCA(2).fit(X)
+    fitted = regress(make_pipeline(FrozenEstimator(pca), LinearRegression()), solver=solver).fit(X, y)
+    assert_allclose(fitted.conf_int(), regress().fit(pca.transform(X), y).conf_int())
+
+
+def test_terms_beside_a_learned_basis_stay_right(linear):
+    columns = make_column_transformer((PCA(1), [1, 2]), remainder="passthrough")
+    with pytest.warns(BootstrapWarning, match="'pca__pca0' cannot be compared"):
+        fitted = regress(make_pipeline(columns, LinearRegression())).fit(*linear)
+    assert_array_equal(np.isnan(fitted.coef_se_), [True, False])
+
+
+@both_solvers
+def test_steps_that_learn_nothing(linear, solver):
+    X, y = linear
+    front = make_union(pre.FunctionTransformer(lambda X: np.tanh(X)), pre.PolynomialFeatures(include_bias=False))
+    fitted = regress(make_pipeline(front, pre.StandardScaler(), LinearRegression()), solver=solver).fit(X, y)
+    expected = regress().fit(pre.scale(front.fit_transform(X)), y)
+    assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-8)
+
+
+@pytest.mark.parametrize("scheme", ["pairs", "wild", "residual", "parametric"])
+@pytest.mark.parametrize(
+    ("params", "transform"),
+    [({"func": np.log, "inverse_func": np.exp}, np.log), ({"transformer": pre.StandardScaler()}, pre.scale)],
+)
+def test_transformed_targets(linear, scheme, params, transform):
+    X, y = linear[0], np.exp(linear[1] / 3)
+    fitted = regress(TransformedTargetRegressor(**params), scheme=scheme).fit(X, y)
+    expected = regress(scheme=scheme).fit(X, transform(y))
+    assert_allclose(fitted.result_.conf_int(), expected.result_.conf_int(), atol=1e-8)
+    inverse = fitted.estimator_.transformer_.inverse_transform
+    assert_allclose(fitted.predict_replicates(X[:1]), inverse(expected.predict_replicates(X[:1])))
+
+
+def test_a_search_may_swap_its_final_step(binary):
+    grid = {"logisticregression": [LogisticRegression(), LogisticRegression(fit_intercept=True, tol=1)]}
+    search = GridSearchCV(make_pipeline(pre.StandardScaler(), LogisticRegression()), grid, cv=2)
+    fitted, expected = (classify(m, n_resamples=9).fit(*binary) for m in (search, search.estimator))
+    assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-7)
+
+
+class Spy(RegressorMixin, BaseEstimator):
+    """Fails if its own cv puts a value of the first column on both sides."""
+
+    def __init__(self, cv=3, dummy=0):
+        self.cv = cv
+        self.dummy = dummy
+
+    def fit(self, X, y):
+        for train, test in check_cv(self.cv).split(X, y):
+            assert len(test)
+            assert not set(X[train, 0]) & set(X[test, 0])
+        self.seen_ = set(X[:, 0])
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+    def score(self, X, y):
+        assert not self.seen_ & set(X[:, 0])
+        return 0.0
+
+
+def search_over(model, **params):
+    return GridSearchCV(model, {}, error_score="raise", **params)
+
+
+@pytest.mark.parametrize("scheme", ["pairs", "cluster", "block"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        Spy(),
+        Spy(LeaveOneOut()),
+        Spy(ShuffleSplit(3)),
+        Spy(PredefinedSplit(np.arange(60) // 20)),
+        Spy(list(KFold(3).split(range(60)))),
+        search_over(Spy()),
+        search_over(Spy(), n_jobs=2, cv=2),
+        search_over(make_pipeline(pre.StandardScaler(), search_over(Spy(), cv=2)), cv=2),
+        StackingRegressor([("spy", Spy())]),
+        TransformedTargetRegressor(Spy(), transformer=pre.StandardScaler()),
+    ],
+)
+def test_copies_stay_on_one_side_of_every_inner_split(rng, scheme, model):
+    groups = np.arange(60) // 2 if scheme == "cluster" else None
+    X = np.c_[np.arange(60.0) if groups is None else groups * 1.0]
+    fitted = regress(model, scheme=scheme, n_resamples=4, statistic=lambda m: 1)
+    assert fitted.fit(X, rng.integers(2, size=60), groups=groups).result_.n_failed == 0
+
+
+def test_a_group_splitter_gets_the_groups(rng):
+    groups = rng.permutation(60) % 6
+    model = regress(search_over(Spy(2), cv=GroupKFold(3)), scheme="cluster", n_resamples=3, statistic=lambda m: 1)
+    assert model.fit(np.c_[groups * 1.0], rng.normal(size=60), groups=groups).result_.n_failed == 0
+
+
+def test_nearest_neighbour_does_not_win_on_noise(rng):
+    search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 15]})
+    model = regress(search, n_resamples=20, statistic=lambda m: m.best_params_)
+    assert (model.fit(rng.normal(size=(100, 3)), rng.normal(size=100)).result_.replicates == 15).mean() >= 0.9
+
+
+def test_target_encoding_of_noise_has_no_effect(rng):
+    X, y = rng.integers(100, size=(300, 1)), rng.normal(size=300)
+    model = regress(make_pipeline(pre.TargetEncoder(), LinearRegression()), n_resamples=99)
+    low, high = model.fit(X, y).conf_int(method="percentile")[0]
+    assert low < 0 < high
+    assert_array_equal(clone(model).fit(X, y).coef_replicates_, model.coef_replicates_)
+
+
+def test_ridge_cv_leaves_out_all_copies(rng):
+    X, y, alphas = rng.normal(size=(25, 10)), rng.normal(size=25), [0.1, 3, 30, 300]
+    fitted = regress(RidgeCV(alphas), n_resamples=4, statistic=lambda m: m.alpha_).fit(X, y)
+    for chosen, rows in zip(fitted.result_.replicates, drawn_rows(25, 4), strict=True):
+
+        def loss(alpha, rows=rows):
+            fits = (Ridge(alpha).fit(X[rows[rows != i]], y[rows[rows != i]]) for i in rows)
+            return sum((m.predict(X[[i]]) - y[i]) ** 2 for m, i in zip(fits, rows, strict=True))
+
+        assert chosen == min(alphas, key=loss)
+
+
+@pytest.mark.parametrize("model", [LassoCV(cv=3), RidgeCV(), search_over(Ridge())])
+def test_the_full_fit_is_the_plain_fit(linear, model):
+    fitted = regress(model, n_resamples=3).fit(*linear)
+    assert_allclose(fitted.predict(linear[0]), clone(model).fit(*linear).predict(linear[0]))
+    assert fitted.estimator_.cv == model.cv
+    assert b"intercept\x94\x8c\x08_StandIn" not in pickle.dumps(fitted)
+
+
+@pytest.mark.parametrize(
+    ("model", "rounds"),
+    [
+        (GradientBoostingRegressor(n_iter_no_change=3, max_depth=8, validation_fraction=0.3), "n_estimators_"),
+        (HistGradientBoostingRegressor(early_stopping=True, n_iter_no_change=3, min_samples_leaf=2, validation_fraction=0.3), "n_iter_"),
+    ],
+)
+def test_early_stopping_stops_on_noise(rng, model, rounds):
+    X, y = rng.normal(size=(200, 3)), rng.normal(size=200)
+    fitted = regress(model, n_resamples=8, statistic=lambda m: getattr(m, rounds)).fit(X, y)
+    assert np.median(fitted.result_.replicates) <= 6
+
+
+def test_leaks_that_cannot_be_closed_are_refused(linear):
+    with pytest.raises(ValueError, match="holds out random rows"):
+        regress(GradientBoostingRegressor(n_iter_no_change=3), scheme="cluster").fit(*linear, groups=np.arange(60) // 3)
+    with pytest.raises(ValueError, match="draws rows of its own"):
+        regress(AdaBoostRegressor(RidgeCV(), n_estimators=2)).fit(*linear)
+    with pytest.raises(ValueError, match="SelectKBest would ignore the weights"):
+        regress(make_pipeline(SelectKBest(f_regression, k=1), Ridge()), scheme="bayesian").fit(*linear)
+
+
+@pytest.mark.parametrize("scheme", ["wild", "residual"])
+@pytest.mark.parametrize("model", [KNeighborsRegressor(1), RandomForestRegressor(10)])
+def test_flexible_models_use_cross_fitted_residuals(rng, scheme, model):
+    X, grid = rng.uniform(size=(100, 1)), np.linspace(0.1, 0.9, 20)[:, None]
+    samples = np.sin(4 * X[:, 0]) + rng.normal(size=(30, 100))
+    truth = np.std([clone(model).fit(X, y).predict(grid) for y in samples], axis=0).mean()
+    fitted = regress(model, scheme=scheme, n_resamples=30).fit(X, samples[0])
+    assert 0.8 < fitted.predict(grid, return_std=True)[1].mean() / truth < 1.6
+    assert_allclose(fitted.predict_replicates(grid).mean(axis=0), fitted.predict(grid))
+
+
+def test_a_step_that_writes_to_its_input(linear):
+    def add_one(X):
+        X += 1
+        return X
+
+    X, y = linear
+    before = X.copy()
+    pipeline = make_pipeline(pre.FunctionTransformer(add_one), pre.StandardScaler(copy=False), KNeighborsRegressor())
+    fitted = regress(pipeline, scheme="wild", n_resamples=9).fit(X, y)
+    predictions = fitted.predict_replicates(X)
+    assert_array_equal(X, before)
+    expected = regress(pipeline[1:], scheme="wild", n_resamples=9).fit(X, y)
+    assert_allclose(predictions, expected.predict_replicates(X))
