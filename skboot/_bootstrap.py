@@ -89,11 +89,11 @@ def bootstrap(
     >>> from skboot import bootstrap
     >>> hours = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
     >>> bootstrap(hours, np.mean, random_state=0).conf_int().round()
-    array([ 47., 290.])
+    array([ 46., 286.])
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     return bootstrap_samples(
-        _as_samples(data, paired), statistic, groups, strata, options, se, vectorized
+        as_samples(data, paired), statistic, groups, strata, options, se, vectorized
     )
 
 
@@ -105,6 +105,7 @@ def bootstrap_samples(
     options: Options,
     se: Callable[..., Any] | None = None,
     vectorized: bool | None = None,
+    bounds: tuple[float, float] | None = None,
 ) -> BootstrapResult:
     """Bootstrap a statistic, given checked samples and options."""
     n_rows = samples.spans[-1].stop
@@ -123,17 +124,18 @@ def bootstrap_samples(
             )
         run = resample(solver, Sample(units, lambda: _series(samples, solver)), options)
 
-    evidence = replace(run.evidence, bounds=(functional or Functional).bounds)
+    evidence = replace(run.evidence, bounds=bounds or (functional or Functional).bounds)
     notes = describe_missing(evidence, components.names, run.batch, of_model=False)
     report(notes, caught, run.batch.warnings, run.draws.count)
     kind = run.kind((functional or Functional).kind)
-    arbitrary = not isinstance(functional, Moments) and kind != "distribution"
+    arbitrary = kind == "quantile" or (functional is None and bounds is None)
     return BootstrapResult(
         evidence, components, Context(run.draws.label, kind, tuple(notes), arbitrary)
     )
 
 
-def _as_samples(data: Any, paired: bool | None) -> Samples:
+def as_samples(data: Any, paired: bool | None) -> Samples:
+    """Check the samples' shapes."""
     several = isinstance(data, tuple) and not all(map(np.isscalar, data))
     tables = tuple(map(as_table, data if several else [data]))
     if not all(table.shape for table in tables):

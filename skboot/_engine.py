@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
@@ -29,9 +29,16 @@ class Batch:
 
     @classmethod
     def join(cls, batches: list["Batch"]) -> "Batch":
-        """Concatenate batches, and empty them so that no array is held twice."""
-        keys = list(batches[0].arrays)
-        joined = cls({key: np.concatenate([b.arrays.pop(key) for b in batches]) for key in keys})
+        """Concatenate batches, and empty them. An array that only some have is zero in the rest."""
+        joined, sizes = cls({}), [len(next(iter(batch.arrays.values()))) for batch in batches]
+        for key, example in {k: v[:0] for b in batches for k, v in b.arrays.items()}.items():
+            parts = [
+                b.arrays.pop(key)
+                if key in b.arrays
+                else np.zeros((size, *example.shape[1:]), example.dtype)
+                for b, size in zip(batches, sizes, strict=True)
+            ]
+            joined.arrays[key] = np.concatenate(parts)
         for batch in batches:
             joined.failures.update(batch.failures)
             joined.warnings.update(batch.warnings)
@@ -63,7 +70,7 @@ class Batch:
         return batch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     """Turns any range of replicates into a batch."""
 
@@ -73,22 +80,29 @@ class Task:
     #: code of unknown cost, which needs processes.
     cost: float | None = None
 
+    def __sizeof__(self) -> int:
+        # joblib's Dask backend sends a large argument once, and it cannot see the data in here.
+        return 2**20
+
 
 def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False) -> Batch:
     """Compute `count` replicates."""
     prefer = "processes" if task.cost is None else "threads"
-    threads = getattr(get_active_backend(prefer)[0], "uses_threads", False)
-    workers = effective_n_jobs(n_jobs)
+    backend, workers = get_active_backend(prefer)[0], effective_n_jobs(n_jobs)
+    threads = getattr(backend, "uses_threads", False)
     if threads and task.cost is not None and task.cost * count < _WORTH_THREADS:
         workers = 1
-    jobs = _split(count, _job_size(task, count, workers, verbose))
-    config = get_config()
+    jobs, config = _split(count, _job_size(task, count, workers, verbose)), get_config()
     with _one_blas_thread(workers > 1 and threads):
         if workers == 1 or len(jobs) == 1:
             done: Iterable[Batch] = (_work(task, job, config) for job in jobs)
         else:
-            pool = Parallel(workers, prefer=prefer, return_as="generator" if verbose else "list")
-            done = pool(delayed(_work)(task, job, config) for job in jobs)
+            streams = backend.supports_return_generator
+            # The multiprocessing backend can neither stream results nor pickle closures.
+            sent = task if streams else wrap_non_picklable_objects(task, keep_wrapper=False)
+            return_as = "generator" if verbose and streams else "list"
+            pool = Parallel(workers, prefer=prefer, return_as=return_as, batch_size=1)
+            done = pool(delayed(_work)(sent, job, config) for job in jobs)
         return Batch.join(list(_with_progress(done, jobs) if verbose else done))
 
 

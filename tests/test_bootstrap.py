@@ -42,7 +42,12 @@ def test_limits_agree_with_scipy(rng, method, alternative):
     before = stats.bootstrap((x, y), difference, n_resamples=2, method="basic", random_state=0)
     before.bootstrap_distribution = ours.replicates
     theirs = stats.bootstrap(
-        (x, y), difference, n_resamples=0, bootstrap_result=before, method=method, alternative=alternative
+        (x, y),
+        difference,
+        n_resamples=0,
+        bootstrap_result=before,
+        method=method,
+        alternative=alternative,
     )
     limits = ours.conf_int(method=method, alternative=alternative)
     expected = np.array(theirs.confidence_interval)
@@ -107,7 +112,13 @@ def test_independent_samples_keep_their_sizes(rng):
 @pytest.mark.parametrize("scheme", ROW_SCHEMES)
 def test_draws_do_not_depend_on_workers_or_count(rng, scheme):
     x, groups = rng.normal(size=700), groups_for(scheme, 700)
-    run = partial(boot, x, lambda v, weights=None: np.average(v, weights=weights), scheme=scheme, groups=groups)
+    run = partial(
+        boot,
+        x,
+        lambda v, weights=None: np.average(v, weights=weights),
+        scheme=scheme,
+        groups=groups,
+    )
     serial = run().replicates
     assert_array_equal(run(n_resamples=50).replicates, serial[:50])
     for backend in ("threading", "loky"):
@@ -115,7 +126,9 @@ def test_draws_do_not_depend_on_workers_or_count(rng, scheme):
             assert_array_equal(run(n_jobs=2).replicates, serial)
 
 
-@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng, lambda s: 2**40 + s])
+@pytest.mark.parametrize(
+    "make", [np.random.RandomState, np.random.default_rng, lambda s: 2**40 + s]
+)
 def test_kinds_of_seed(rng, make):
     x = rng.normal(size=20)
     first, again, other = (boot(x, np.mean, random_state=make(s)).replicates for s in (1, 1, 2))
@@ -154,8 +167,13 @@ def test_frames_stay_frames_and_name_the_result(rng, frame):
 
 def test_series_are_paired_by_position(rng):
     x, y = rng.normal(size=(2, 20))
-    labelled = pd.Series(x, rng.permutation(20)), pd.Series(y, list("abcdefghijklmnopqrst"), "Float64")
-    result, expected = (boot(d, lambda a, b: (a * b).mean(), paired=True) for d in (labelled, (x, y)))
+    labelled = (
+        pd.Series(x, rng.permutation(20)),
+        pd.Series(y, list("abcdefghijklmnopqrst"), "Float64"),
+    )
+    result, expected = (
+        boot(d, lambda a, b: (a * b).mean(), paired=True) for d in (labelled, (x, y))
+    )
     assert_allclose(result.replicates, expected.replicates)
 
 
@@ -201,11 +219,15 @@ def test_an_extreme_is_refused(rng, statistic):
 
 
 def test_subsampling_covers_the_end_of_a_uniform(rng):
-    limits = [boot(rng.uniform(size=400), np.max, scheme=Subsample(rate=1)).conf_int() for _ in range(100)]
+    limits = [
+        boot(rng.uniform(size=400), np.max, scheme=Subsample(rate=1)).conf_int() for _ in range(100)
+    ]
     assert np.mean([low <= 1 <= high for low, high in limits]) >= 0.88
 
 
-@pytest.mark.parametrize("scheme", [Subsample(), Subsample(0.5), Subsample(20, replace=True), "bayesian"])
+@pytest.mark.parametrize(
+    "scheme", [Subsample(), Subsample(0.5), Subsample(20, replace=True), "bayesian"]
+)
 def test_rescaled_standard_error_of_the_mean(rng, scheme):
     x = rng.normal(size=200)
     result = boot(x, np.mean, scheme=scheme, n_resamples=4999)
@@ -225,7 +247,9 @@ def test_clusters_are_repeated_and_labels_do_not_matter(rng):
     result = boot(x, np.mean, scheme="cluster", groups=groups, n_resamples=9999)
     assert result.standard_error == pytest.approx(x.std() / np.sqrt(12), rel=0.03)
     for labels in (groups.astype(str), pd.Categorical(groups), (-groups).tolist()):
-        assert_array_equal(boot(x, np.mean, scheme="cluster", groups=labels).replicates, result.replicates[:199])
+        assert_array_equal(
+            boot(x, np.mean, scheme="cluster", groups=labels).replicates, result.replicates[:199]
+        )
 
 
 def test_the_grouped_jackknife_finds_the_acceleration(rng):
@@ -253,7 +277,9 @@ def test_failures_are_counted_against_the_interval():
             raise ValueError("one class only")
         return roc_auc_score(y, score)
 
-    with pytest.warns(BootstrapWarning, match="raised ValueError: one class only.*strata") as caught:
+    with pytest.warns(
+        BootstrapWarning, match="raised ValueError: one class only.*strata"
+    ) as caught:
         result = boot((y, score), auc, paired=True)
     assert len(caught) == 1
     assert result.n_failed == np.isnan(result.replicates).sum() > 10
@@ -277,7 +303,10 @@ def test_warnings_come_once_with_their_count(backend):
         warnings.warn(f"saw {x.sum()}", RuntimeWarning, stacklevel=1)
         return x.mean()
 
-    with parallel_config(backend=backend), pytest.warns(RuntimeWarning, match="199 of 199") as caught:
+    with (
+        parallel_config(backend=backend),
+        pytest.warns(RuntimeWarning, match="199 of 199") as caught,
+    ):
         boot(np.arange(20), noisy, n_jobs=2)
     assert [warning.filename for warning in caught] == [__file__]
 

@@ -28,7 +28,7 @@ both_solvers = pytest.mark.parametrize("solver", ["auto", "refit"])
 
 
 def tight(model):
-    return clone(model).set_params(solver="newton-cholesky", tol=1e-12, max_iter=500)
+    return clone(model).set_params(solver="newton-cholesky", tol=1e-11, max_iter=500)
 
 
 @both_solvers
@@ -69,7 +69,16 @@ def test_logistic_errors_are_the_hc3_sandwich(binary, solver):
         assert_allclose(own, np.linalg.norm(scores @ fit.cov_params(), axis=0), rtol=1e-6)
 
 
-@pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [-1.0, 4.0], pd.array([2, 9], "Int64"), pd.Categorical(["a", "b"])])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["no", "yes"],
+        [False, True],
+        [-1.0, 4.0],
+        pd.array([2, 9], "Int64"),
+        pd.Categorical(["a", "b"]),
+    ],
+)
 @pytest.mark.parametrize("scheme", ["pairs", "parametric"])
 def test_any_label_type(binary, labels, scheme):
     X, y = binary
@@ -111,7 +120,9 @@ def test_a_lost_class_is_aligned_by_label(binary, solver, model, rare):
     with pytest.warns(BootstrapWarning, match="had no value"):
         fitted = classify(model, solver=solver).fit(X, y)
     lost = np.array([rows.min() >= 2 for rows in drawn_rows(150)])
-    assert_array_equal(np.isnan(fitted.coef_replicates_[..., 0]), np.outer(lost, np.arange(3) == rare))
+    assert_array_equal(
+        np.isnan(fitted.coef_replicates_[..., 0]), np.outer(lost, np.arange(3) == rare)
+    )
     low, high = np.delete(fitted.coef_replicates_[lost, :, 0], rare, axis=1).T
     assert (low < high).all()
     assert fitted.result_.names[3] == "1:intercept"

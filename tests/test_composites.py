@@ -55,7 +55,9 @@ def messy(rng):
 def preprocess(**encoder):
     numeric = make_pipeline(SimpleImputer(), pre.StandardScaler())
     return make_column_transformer(
-        (numeric, ["age"]), (pre.OneHotEncoder(**encoder), ["city"]), verbose_feature_names_out=False
+        (numeric, ["age"]),
+        (pre.OneHotEncoder(**encoder), ["city"]),
+        verbose_feature_names_out=False,
     )
 
 
@@ -68,12 +70,18 @@ def test_a_rare_level_keeps_its_column(messy, search, output):
     if search:
         model = GridSearchCV(model, {"linearregression__n_jobs": [1]}, cv=KFold(2, shuffle=True))
         X = X.assign(city=X.city.where(np.arange(100) >= 2, "Aden"))
-    with pytest.warns(BootstrapWarning, match="'city_Bern' had no value") if not search else config_context():
+    with (
+        pytest.warns(BootstrapWarning, match="'city_Bern' had no value")
+        if not search
+        else config_context()
+    ):
         fitted = regress(model).fit(X, y)
     assert list(fitted.coef_names_) == ["age", *["city_Bern"] * (not search), "city_Oslo"]
     for coef, rows in zip(fitted.coef_replicates_, drawn_rows(100), strict=True):
         age, city = X.age.to_numpy()[rows], X.city.to_numpy()[rows]
-        design = np.c_[np.where(np.isnan(age), np.nanmean(age), age), city == "Bern", city == "Oslo"]
+        design = np.c_[
+            np.where(np.isnan(age), np.nanmean(age), age), city == "Bern", city == "Oslo"
+        ]
         expected = LinearRegression().fit(design, y.to_numpy()[rows]).coef_
         expected[0] *= X.age.fillna(X.age.mean()).std(ddof=0)
         expected[1] = expected[1] if "Bern" in city else np.nan
@@ -102,10 +110,14 @@ def test_a_rare_missing_indicator_is_aligned(linear):
 
 @both_solvers
 @pytest.mark.parametrize("scheme", ["pairs", "wild", "bayesian"])
-@pytest.mark.parametrize("scaler", [pre.StandardScaler(), pre.MinMaxScaler(), pre.RobustScaler(), pre.MaxAbsScaler()])
+@pytest.mark.parametrize(
+    "scaler", [pre.StandardScaler(), pre.MinMaxScaler(), pre.RobustScaler(), pre.MaxAbsScaler()]
+)
 def test_a_scaler_changes_no_inference(linear, solver, scheme, scaler):
     X, y = linear[0] * [1, 50, 0.1] + 9, linear[1]
-    fitted = regress(make_pipeline(scaler, LinearRegression()), scheme=scheme, solver=solver).fit(X, y)
+    fitted = regress(make_pipeline(scaler, LinearRegression()), scheme=scheme, solver=solver).fit(
+        X, y
+    )
     expected = regress(scheme=scheme).fit(clone(scaler).fit_transform(X), y)
     assert_allclose(fitted.result_.replicates, expected.result_.replicates, atol=1e-9)
     assert_allclose(fitted.result_.conf_int(), expected.result_.conf_int(), atol=1e-7)
@@ -128,7 +140,10 @@ def test_the_scaler_is_refitted_and_weighted(linear, solver, routing):
 
 @pytest.mark.parametrize(
     "model",
-    [make_pipeline(SelectKBest(f_regression, k=3), LinearRegression()), RFE(LinearRegression(), n_features_to_select=3)],
+    [
+        make_pipeline(SelectKBest(f_regression, k=3), LinearRegression()),
+        RFE(LinearRegression(), n_features_to_select=3),
+    ],
 )
 def test_selected_features_are_aligned_by_name(rng, model):
     X = pd.DataFrame(rng.normal(size=(80, 6)), columns=list("abcdef"))
@@ -142,7 +157,10 @@ def test_selected_features_are_aligned_by_name(rng, model):
     assert fitted.selection_frequency_[-1] == 1 > fitted.selection_frequency_[0]
 
 
-@pytest.mark.parametrize("step", [PCA(2), pre.SplineTransformer(knots="quantile"), pre.QuantileTransformer(n_quantiles=9)])
+@pytest.mark.parametrize(
+    "step",
+    [PCA(2), pre.SplineTransformer(knots="quantile"), pre.QuantileTransformer(n_quantiles=9)],
+)
 def test_a_learned_basis_has_predictions_but_no_coefficient_inference(linear, step):
     X, y = linear
     fitted = regress(make_pipeline(step, Ridge())).fit(X, y)
@@ -156,7 +174,9 @@ def test_a_learned_basis_has_predictions_but_no_coefficient_inference(linear, st
 def test_a_frozen_step_gives_coefficient_inference(linear, solver):
     X, y = linear
     pca = PCA(2).fit(X)
-    fitted = regress(make_pipeline(FrozenEstimator(pca), LinearRegression()), solver=solver).fit(X, y)
+    fitted = regress(make_pipeline(FrozenEstimator(pca), LinearRegression()), solver=solver).fit(
+        X, y
+    )
     assert_allclose(fitted.conf_int(), regress().fit(pca.transform(X), y).conf_int())
 
 
@@ -170,8 +190,12 @@ def test_terms_beside_a_learned_basis_stay_right(linear):
 @both_solvers
 def test_steps_that_learn_nothing(linear, solver):
     X, y = linear
-    front = make_union(pre.FunctionTransformer(lambda X: np.tanh(X)), pre.PolynomialFeatures(include_bias=False))
-    fitted = regress(make_pipeline(front, pre.StandardScaler(), LinearRegression()), solver=solver).fit(X, y)
+    front = make_union(
+        pre.FunctionTransformer(lambda X: np.tanh(X)), pre.PolynomialFeatures(include_bias=False)
+    )
+    fitted = regress(
+        make_pipeline(front, pre.StandardScaler(), LinearRegression()), solver=solver
+    ).fit(X, y)
     expected = regress().fit(pre.scale(front.fit_transform(X)), y)
     assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-8)
 
@@ -179,7 +203,10 @@ def test_steps_that_learn_nothing(linear, solver):
 @pytest.mark.parametrize("scheme", ["pairs", "wild", "residual", "parametric"])
 @pytest.mark.parametrize(
     ("params", "transform"),
-    [({"func": np.log, "inverse_func": np.exp}, np.log), ({"transformer": pre.StandardScaler()}, pre.scale)],
+    [
+        ({"func": np.log, "inverse_func": np.exp}, np.log),
+        ({"transformer": pre.StandardScaler()}, pre.scale),
+    ],
 )
 def test_transformed_targets(linear, scheme, params, transform):
     X, y = linear[0], np.exp(linear[1] / 3)
@@ -191,7 +218,9 @@ def test_transformed_targets(linear, scheme, params, transform):
 
 
 def test_a_search_may_swap_its_final_step(binary):
-    grid = {"logisticregression": [LogisticRegression(), LogisticRegression(fit_intercept=True, tol=1)]}
+    grid = {
+        "logisticregression": [LogisticRegression(), LogisticRegression(fit_intercept=True, tol=1)]
+    }
     search = GridSearchCV(make_pipeline(pre.StandardScaler(), LogisticRegression()), grid, cv=2)
     fitted, expected = (classify(m, n_resamples=9).fit(*binary) for m in (search, search.estimator))
     assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-7)
@@ -248,14 +277,21 @@ def test_copies_stay_on_one_side_of_every_inner_split(rng, scheme, model):
 
 def test_a_group_splitter_gets_the_groups(rng):
     groups = rng.permutation(60) % 6
-    model = regress(search_over(Spy(2), cv=GroupKFold(3)), scheme="cluster", n_resamples=3, statistic=lambda m: 1)
+    model = regress(
+        search_over(Spy(2), cv=GroupKFold(3)),
+        scheme="cluster",
+        n_resamples=3,
+        statistic=lambda m: 1,
+    )
     assert model.fit(np.c_[groups * 1.0], rng.normal(size=60), groups=groups).result_.n_failed == 0
 
 
 def test_nearest_neighbour_does_not_win_on_noise(rng):
     search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 15]})
     model = regress(search, n_resamples=20, statistic=lambda m: m.best_params_)
-    assert (model.fit(rng.normal(size=(100, 3)), rng.normal(size=100)).result_.replicates == 15).mean() >= 0.9
+    assert (
+        model.fit(rng.normal(size=(100, 3)), rng.normal(size=100)).result_.replicates == 15
+    ).mean() >= 0.9
 
 
 def test_target_encoding_of_noise_has_no_effect(rng):
@@ -289,8 +325,16 @@ def test_the_full_fit_is_the_plain_fit(linear, model):
 @pytest.mark.parametrize(
     ("model", "rounds"),
     [
-        (GradientBoostingRegressor(n_iter_no_change=3, max_depth=8, validation_fraction=0.3), "n_estimators_"),
-        (HistGradientBoostingRegressor(early_stopping=True, n_iter_no_change=3, min_samples_leaf=2, validation_fraction=0.3), "n_iter_"),
+        (
+            GradientBoostingRegressor(n_iter_no_change=3, max_depth=8, validation_fraction=0.3),
+            "n_estimators_",
+        ),
+        (
+            HistGradientBoostingRegressor(
+                early_stopping=True, n_iter_no_change=3, min_samples_leaf=2, validation_fraction=0.3
+            ),
+            "n_iter_",
+        ),
     ],
 )
 def test_early_stopping_stops_on_noise(rng, model, rounds):
@@ -301,11 +345,15 @@ def test_early_stopping_stops_on_noise(rng, model, rounds):
 
 def test_leaks_that_cannot_be_closed_are_refused(linear):
     with pytest.raises(ValueError, match="holds out random rows"):
-        regress(GradientBoostingRegressor(n_iter_no_change=3), scheme="cluster").fit(*linear, groups=np.arange(60) // 3)
+        regress(GradientBoostingRegressor(n_iter_no_change=3), scheme="cluster").fit(
+            *linear, groups=np.arange(60) // 3
+        )
     with pytest.raises(ValueError, match="draws rows of its own"):
         regress(AdaBoostRegressor(RidgeCV(), n_estimators=2)).fit(*linear)
     with pytest.raises(ValueError, match="SelectKBest would ignore the weights"):
-        regress(make_pipeline(SelectKBest(f_regression, k=1), Ridge()), scheme="bayesian").fit(*linear)
+        regress(make_pipeline(SelectKBest(f_regression, k=1), Ridge()), scheme="bayesian").fit(
+            *linear
+        )
 
 
 @pytest.mark.parametrize("scheme", ["wild", "residual"])
@@ -326,7 +374,9 @@ def test_a_step_that_writes_to_its_input(linear):
 
     X, y = linear
     before = X.copy()
-    pipeline = make_pipeline(pre.FunctionTransformer(add_one), pre.StandardScaler(copy=False), KNeighborsRegressor())
+    pipeline = make_pipeline(
+        pre.FunctionTransformer(add_one), pre.StandardScaler(copy=False), KNeighborsRegressor()
+    )
     fitted = regress(pipeline, scheme="wild", n_resamples=9).fit(X, y)
     predictions = fitted.predict_replicates(X)
     assert_array_equal(X, before)

@@ -54,11 +54,11 @@ def test_interval_formulas(reference, name):
         case.check("boot_ci_bca", limits("bca"))
     else:  # ties count half, as in SciPy, whose ranks differ from ours by less than one
         ordered = np.sort(given["replicates"][:, 0])
-        ours = np.searchsorted(ordered, limits("bca") + 1e-9, side="right")
-        theirs = np.searchsorted(ordered, np.array(case["expected"]["scipy_ci_bca"]) - 1e-9)
-        assert (ours >= theirs).all()
-        step = np.diff(np.unique(ordered.round(9))).min()
-        assert abs(limits("bca") - case["expected"]["scipy_ci_bca"]).max() <= step + 1e-9
+        ranks = [
+            [np.searchsorted(ordered, ends + slack) for slack in (-1e-9, 1e-9)]
+            for ends in (limits("bca"), np.array(case["expected"]["scipy_ci_bca"]))
+        ]
+        assert (np.max(ranks, axis=0)[0] - np.min(ranks, axis=0)[1] <= 1).all()
 
 
 def ratio_se(y, x, axis):
@@ -148,7 +148,10 @@ def test_least_squares_studentized_by_hc0(reference, name):
 @pytest.mark.parametrize(
     ("scheme", "key"),
     [
-        *((Wild(weights, "raw"), "se_hc0") for weights in ["rademacher", "mammen", "webb", "normal"]),
+        *(
+            (Wild(weights, "raw"), "se_hc0")
+            for weights in ["rademacher", "mammen", "webb", "normal"]
+        ),
         (Wild(residuals="hc2"), "se_hc2"),
         (Wild(), "se_hc3"),
         (Residual("raw"), "se_residual_raw"),
@@ -159,7 +162,9 @@ def test_least_squares_studentized_by_hc0(reference, name):
 def test_limits_of_the_standard_error(reference, name, scheme, key):
     case = reference[name]
     result = fit(case, scheme=scheme, studentize=False)
-    np.testing.assert_allclose(result.standard_error, case["expected"][key], rtol=4.5 / np.sqrt(2 * B))
+    np.testing.assert_allclose(
+        result.standard_error, case["expected"][key], rtol=4.5 / np.sqrt(2 * B)
+    )
 
 
 @pytest.mark.parametrize("solver", ["batched", "refit"])
@@ -211,7 +216,9 @@ def test_exact_wild_cluster(reference, name):
     case.check("se_cr1", result._evidence.error)
     case.check("se_cr3_unscaled", fit(case, scheme="wild-cluster", n_resamples=9)._evidence.error)
     tests = [(result.contrast(t["term"]), t["null"]) for t in case["settings"]["wild_tests"]]
-    case.check("wild_p_inclusive", [term.p_values(null, method="restricted") for term, null in tests])
+    case.check(
+        "wild_p_inclusive", [term.p_values(null, method="restricted") for term, null in tests]
+    )
     for (term, null), expected in zip(tests, case["expected"]["wild_p_unrestricted"], strict=True):
         assert term.p_values(null, method="symmetric") == pytest.approx(expected, abs=3 / size)
 

@@ -40,7 +40,9 @@ def test_replicates_equal_a_hand_written_loop(linear, rng, solver, model):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("model", [LinearRegression(), LinearRegression(fit_intercept=False), Ridge(5)])
+@pytest.mark.parametrize(
+    "model", [LinearRegression(), LinearRegression(fit_intercept=False), Ridge(5)]
+)
 def test_solvers_agree(linear, rng, scheme, model):
     X, y = linear
     data = X, np.c_[y, rng.normal(size=60)], rng.uniform(0.5, 2, 60), groups_for(scheme, 60)
@@ -51,7 +53,11 @@ def test_solvers_agree(linear, rng, scheme, model):
     assert_allclose(batched.conf_int(), refit.conf_int(), atol=1e-7)
 
 
-@given(seed=st.integers(0, 999), p=st.integers(1, 5), scheme=st.sampled_from(["pairs", "wild", "residual"]))
+@given(
+    seed=st.integers(0, 999),
+    p=st.integers(1, 5),
+    scheme=st.sampled_from(["pairs", "wild", "residual"]),
+)
 def test_units_and_origin_change_no_inference(seed, p, scheme):
     rng = np.random.default_rng(seed)
     X, y, scale = rng.normal(size=(40, p)), rng.normal(size=40), 10.0 ** rng.integers(-8, 9, p)
@@ -61,13 +67,22 @@ def test_units_and_origin_change_no_inference(seed, p, scheme):
 
 
 @pytest.mark.parametrize("scheme", ["pairs", "cluster", "wild", "residual"])
-@pytest.mark.parametrize("limits", [{"gram._STORED_CELLS": 0}, {"gram._STORED_CELLS": 0, "gram._WIDE": 0}, {"basis._DENSE_CELLS": 0}])
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"gram._STORED_CELLS": 0},
+        {"gram._STORED_CELLS": 0, "gram._WIDE": 0},
+        {"basis._DENSE_CELLS": 0},
+    ],
+)
 def test_the_paths_for_large_data_agree(linear, monkeypatch, scheme, limits):
     X, y = linear
     expected = regress(scheme=scheme).fit(X, y, groups=groups_for(scheme, 60))
     for name, value in limits.items():
         monkeypatch.setattr(f"skboot.linalg.{name}", value)
-    fitted = regress(scheme=scheme, solver="batched").fit(sparse.csr_array(X), y, groups=groups_for(scheme, 60))
+    fitted = regress(scheme=scheme, solver="batched").fit(
+        sparse.csr_array(X), y, groups=groups_for(scheme, 60)
+    )
     assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-10)
     assert_allclose(fitted.conf_int(), expected.conf_int(), atol=1e-8)
 
@@ -85,6 +100,7 @@ def test_a_wide_sparse_design_stays_sparse(linear, monkeypatch):
     assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 @pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
 @both_solvers
 def test_workers_change_nothing(linear, monkeypatch, backend, solver):
@@ -99,7 +115,9 @@ def test_workers_change_nothing(linear, monkeypatch, backend, solver):
 def test_wild_covariance_tends_to_the_sandwich(linear, form, sandwich):
     X, y = linear
     expected = sm.OLS(y, sm.add_constant(X)).fit(cov_type=sandwich).cov_params()
-    result = regress(scheme=Wild(residuals=form), n_resamples=40_000, studentize=False).fit(X, y).result_
+    result = (
+        regress(scheme=Wild(residuals=form), n_resamples=40_000, studentize=False).fit(X, y).result_
+    )
     scale = np.sqrt(np.outer(np.diag(expected), np.diag(expected)))
     assert_allclose(result.covariance / scale, expected / scale, atol=0.025)
 
@@ -193,7 +211,9 @@ def test_a_term_that_rests_on_one_unit_is_marked(linear, solver, scheme, size):
     X, y = linear
     X = np.c_[X, np.arange(60) < size]
     with pytest.warns(BootstrapWarning, match="'x3' cannot be given an interval"):
-        fitted = regress(scheme=scheme, solver=solver, n_resamples=399).fit(X, y, groups=groups_for(scheme, 60))
+        fitted = regress(scheme=scheme, solver=solver, n_resamples=399).fit(
+            X, y, groups=groups_for(scheme, 60)
+        )
     assert_array_equal(np.isnan(fitted.coef_se_), [0, 0, 0, 1])
     assert_array_equal(fitted.conf_int()[3], [-np.inf, np.inf])
     assert np.isfinite(fitted.conf_int()[:3]).all()
@@ -230,7 +250,10 @@ def test_precision_and_output_axes(linear, solver):
     "wrap",
     [
         lambda X, y: (X.tolist(), y.tolist()),
-        lambda X, y: (pd.DataFrame(X, index=np.arange(60)[::-1]), pd.Series(y, map(str, range(60)))),
+        lambda X, y: (
+            pd.DataFrame(X, index=np.arange(60)[::-1]),
+            pd.Series(y, map(str, range(60))),
+        ),
         lambda X, y: (pd.DataFrame(X).astype("Int64"), pd.Series(y, dtype="Float64")),
         lambda X, y: (pd.DataFrame(X).astype("category"), y),
         lambda X, y: (pl.DataFrame(X), pl.Series(y)),
@@ -253,7 +276,9 @@ def test_containers(linear, wrap, model):
 def test_weight_zero_is_an_absent_row(linear, scheme):
     (X, y), keep, groups = linear, np.arange(60) > 5, groups_for(scheme, 60)
     weighted = regress(scheme=scheme).fit(X, y, keep * 1.0, groups)
-    absent = regress(scheme=scheme).fit(X[keep], y[keep], groups=None if groups is None else groups[keep])
+    absent = regress(scheme=scheme).fit(
+        X[keep], y[keep], groups=None if groups is None else groups[keep]
+    )
     assert_allclose(weighted.coef_replicates_, absent.coef_replicates_)
 
 
@@ -284,7 +309,9 @@ def test_a_precomputed_kernel_is_resampled_on_both_axes(linear, scheme, weights)
 def test_inputs_are_never_changed(linear, solver, scheme):
     X, y = linear
     before = X.copy(), y.copy()
-    regress(LinearRegression(copy_X=False), scheme=scheme, solver=solver).fit(X, y, np.arange(1.0, 61))
+    regress(LinearRegression(copy_X=False), scheme=scheme, solver=solver).fit(
+        X, y, np.arange(1.0, 61)
+    )
     assert_array_equal(X, before[0])
     assert_array_equal(y, before[1])
 

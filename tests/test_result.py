@@ -60,11 +60,15 @@ def test_duality_holds_on_ties(values, null):
     assert (result.p_values(null, method="percentile") <= 0.05) == (not low <= null <= high)
 
 
-@pytest.mark.parametrize(("n_missing", "expected"), [(0, [5, 195]), (4, [1, 195]), (5, [-np.inf, np.inf])])
+@pytest.mark.parametrize(
+    ("n_missing", "expected"), [(0, [5, 195]), (4, [1, 195]), (5, [-np.inf, np.inf])]
+)
 def test_missing_replicates_count_as_extremes(n_missing, expected):
     replicates = np.arange(1.0, 200)[:, None]
     replicates[199 - n_missing :] = np.nan
-    answers = Answers(Evidence(Values(np.full((1, 1), 100.0)), Values(replicates)), "percentile", "two-sided", "")
+    answers = Answers(
+        Evidence(Values(np.full((1, 1), 100.0)), Values(replicates)), "percentile", "two-sided", ""
+    )
     assert_array_equal(answers.conf_int(0.05)[0], expected)
 
 
@@ -118,8 +122,8 @@ def test_transform_maps_the_limits(wild):
 def test_auto_stays_in_a_known_range():
     x = [0.1, 0.2, 0.1, 0.3, 0.2, 0.1, 9.0]
     assert bootstrap(x, np.var, random_state=0).conf_int()[0] >= 0
-    y = [0.3, 0.1, 0.2, 0.4, 0.0, 0.15, 1.0]
-    limits = bootstrap((x, y), functionals.correlation, paired=True, random_state=0, strata=None)
+    x, y = np.log(np.arange(1, 8)), [0.3, 0.1, 0.2, 0.4, 0.0, 0.15, 1.0]
+    limits = bootstrap((x, y), functionals.correlation, paired=True, random_state=0)
     assert (abs(limits.conf_int(0.1)) <= 1).all()
 
 
@@ -160,7 +164,9 @@ def test_wald_agrees_with_statsmodels(rng):
     X = rng.normal(size=(3000, 3))
     y = X @ [1, 0.03, 0.02] + rng.normal(size=3000)
     result = regress(scheme="wild", n_resamples=19_999).fit(X, y).result_
-    expected = sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC3").wald_test(np.eye(4)[2:], scalar=True)
+    expected = (
+        sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC3").wald_test(np.eye(4)[2:], scalar=True)
+    )
     test = result.wald_test(["x1", "x2"])
     assert test.statistic == pytest.approx(expected.statistic, rel=0.04)
     assert test.pvalue == pytest.approx(expected.pvalue, abs=0.015)
@@ -186,7 +192,10 @@ def test_long_tables_are_shortened(rng):
 @pytest.mark.parametrize("method", ["percentile", "symmetric", "normal"])
 def test_monte_carlo_error_matches_the_spread_over_seeds(rng, method):
     x = rng.normal(size=40)
-    runs = [bootstrap(x, np.mean, n_resamples=999, random_state=s).summary(method=method) for s in range(60)]
+    runs = [
+        bootstrap(x, np.mean, n_resamples=999, random_state=s).summary(method=method)
+        for s in range(60)
+    ]
     spread = np.std([run.columns["upper"] for run in runs])
     assert np.mean([run.monte_carlo_error for run in runs]) == pytest.approx(spread, rel=0.3)
 

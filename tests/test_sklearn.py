@@ -44,7 +44,9 @@ def test_feature_names(model):
 
 
 def test_nested_parameters_and_unfitted_state(linear):
-    model = clone(regress(Ridge(), scheme=Wild())).set_params(estimator__alpha=3, scheme__weights="webb")
+    model = clone(regress(Ridge(), scheme=Wild())).set_params(
+        estimator__alpha=3, scheme__weights="webb"
+    )
     with pytest.raises(NotFittedError):
         model.conf_int()
     assert not hasattr(model, "coef_")
@@ -72,7 +74,9 @@ def test_in_a_search(linear, routing):
 
 
 @both_routings
-@pytest.mark.parametrize(("key", "scheme"), [("groups", "cluster"), ("strata", "pairs"), ("sample_weight", "pairs")])
+@pytest.mark.parametrize(
+    ("key", "scheme"), [("groups", "cluster"), ("strata", "pairs"), ("sample_weight", "pairs")]
+)
 def test_metadata_reaches_fit(linear, routing, key, scheme):
     (X, y), labels = linear, 1 + np.arange(60) % 10
     model = regress(scheme=scheme, n_resamples=9)
@@ -82,7 +86,9 @@ def test_metadata_reaches_fit(linear, routing, key, scheme):
     with config_context(enable_metadata_routing=routing):
         if routing:
             model.set_score_request(sample_weight=False)
-        pipeline = Pipeline([("model", model)]).fit(X, y, **{key if routing else f"model__{key}": labels})
+        pipeline = Pipeline([("model", model)]).fit(
+            X, y, **{key if routing else f"model__{key}": labels}
+        )
         folds = cross_validate(model, X, y, cv=2, params={key: labels}, return_estimator=True)
         if routing or key != "groups":
             search = GridSearchCV(model, {}, cv=2).fit(X, y, **{key: labels})
@@ -112,10 +118,16 @@ def test_other_metadata_is_routed_to_the_model(linear):
 
 def every_estimator():
     for name, kind in all_estimators(["regressor", "classifier"]):
-        inner = DecisionTreeRegressor(max_depth=2) if "Regress" in name else DecisionTreeClassifier(max_depth=2)
+        inner = (
+            DecisionTreeRegressor(max_depth=2)
+            if "Regress" in name
+            else DecisionTreeClassifier(max_depth=2)
+        )
         if name.startswith(("Stacking", "Voting")):
             yield kind([("tree", inner)])
-        elif name.startswith(("MultiOutput", "OneVs", "OutputCode", "SelfTraining")) or name.endswith(("Chain", "ThresholdClassifier", "ThresholdClassifierCV")):
+        elif name.startswith(
+            ("MultiOutput", "OneVs", "OutputCode", "SelfTraining")
+        ) or name.endswith(("Chain", "ThresholdClassifier", "ThresholdClassifierCV")):
             yield kind(inner)
         elif name in ("CCA", "PLSCanonical"):
             yield kind(1)
@@ -128,7 +140,7 @@ def every_estimator():
 def test_every_estimator(rng, model):
     X = rng.integers(6, size=(60, 3)).astype(float)
     y = 1 + X[:, 0] + rng.uniform(0, 4, 60)
-    small = {"n_estimators": 3, "max_iter": 100, "radius": 9.0, "hidden_layer_sizes": 3}
+    small = {"n_estimators": 3, "radius": 9.0, "hidden_layer_sizes": 3}
     model.set_params(**{key: small[key] for key in small.keys() & model.get_params(False).keys()})
     wrapper = classify if is_classifier(model) else regress
     y = y > np.median(y) if is_classifier(model) else y
@@ -136,9 +148,17 @@ def test_every_estimator(rng, model):
         y = np.c_[y, y[::-1]]
     if not get_tags(model).input_tags.two_d_array:
         X = X[:, 0]
+    if is_classifier(model) and y.ndim == 2:
+        with pytest.raises(ValueError, match="a BootstrapClassifier for each"):
+            wrapper(model).fit(X, y)
+        return
     fitted = wrapper(model, n_resamples=2).fit(X, y)
     assert_array_equal(fitted.predict(X), fitted.estimator_.predict(X))
-    if not is_classifier(model) or hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+    if (
+        not is_classifier(model)
+        or hasattr(model, "predict_proba")
+        or hasattr(model, "decision_function")
+    ):
         assert np.isfinite(fitted.predict_replicates(X)).all()
     if hasattr(fitted.estimator_, "coef_"):
         assert fitted.coef_replicates_.shape == (2, *fitted.estimator_.coef_.shape)

@@ -17,13 +17,13 @@ from skboot._typing import Array, Estimator, Seed, Table
 from skboot._warnings import record
 from skboot.estimators.coefficients import CoefficientInference
 from skboot.estimators.inputs import Inputs
-from skboot.estimators.keeping import check_memory, keep, link_of
+from skboot.estimators.keeping import check_memory, keep
 from skboot.estimators.outcome import conclude
 from skboot.estimators.problem import Problem
 from skboot.exceptions import NoInferenceError
 from skboot.models.weights import accept_weights
 from skboot.prediction.bands import Bands
-from skboot.prediction.predictors import Kept, LinearFits, as_design
+from skboot.prediction.predictors import Kept
 from skboot.schemes import Scheme
 
 
@@ -102,7 +102,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
                 model, options.scheme, X, y, sample_weight, groups, strata, fit_params
             )
             problem = Problem(model, inputs, options, self.statistic)
-            clones = self.keep_estimators and link_of(problem) is None
+            clones = self.keep_estimators and problem.link is None
             if clones:
                 check_memory(problem.full.model, options.n_resamples)
             name, solver = problem.solver(self.solver)
@@ -235,7 +235,5 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
                 "none. Fit with keep_estimators=True (and a classifier that has predict_proba or "
                 "decision_function)."
             )
-        if isinstance(self._bands.full, LinearFits):
-            validate_data(self, X, reset=False, skip_check_array=True)
-            return self._bands, as_design(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
         return self._bands, as_table(X)

@@ -72,6 +72,11 @@ def _labels(y: Any) -> Array:
     labels = np.asarray(y)
     if has_missing(labels):
         raise ValueError("Input y contains NaN or missing labels. Label those rows, or drop them.")
+    if labels.ndim > 1 and labels.shape[1:] != (1,):
+        raise ValueError(
+            f"y should be a 1d array of labels, and has shape {labels.shape}. The classes of "
+            "several outputs cannot be aligned together: fit a BootstrapClassifier for each."
+        )
     labels = column_or_1d(labels, warn=True)
     check_classification_targets(labels)
     return labels

@@ -18,28 +18,16 @@ from skboot._warnings import muted
 from skboot.estimators.outcome import blind_spot
 from skboot.estimators.problem import Problem
 from skboot.inference.values import Values
-from skboot.models.objective import SQUARED_ERROR, tweedie_power
+from skboot.models.objective import tweedie_power
 from skboot.prediction.bands import Bands
 from skboot.prediction.intervals import MOST_ROWS, NewObservations
-from skboot.prediction.predictors import LinearFits, ModelFits, as_design
+from skboot.prediction.predictors import LinearFits, ModelFits
 from skboot.schemes._streams import Purpose
 from skboot.solvers.base import Solver
 from skboot.solvers.refit import keep_fit
 
 #: Bytes of fitted clones beyond which a fit is refused.
 MEMORY_LIMIT = 4 * 2**30
-_LINKS = {"squares": "identity", "tweedie": "log", "logistic": "logit"}
-
-
-def link_of(problem: Problem) -> str | None:
-    """Name the link of a model that its coefficients describe in full, or return None."""
-    full = problem.full
-    if full.parts.final is not full.model:
-        return None
-    if full.design.objective is not None:
-        return _LINKS[full.design.objective.loss]
-    built_in = type(full.model).__module__.startswith("sklearn.")
-    return "identity" if built_in and isinstance(full.model, SQUARED_ERROR) else None
 
 
 def check_memory(model: Estimator, count: int) -> None:
@@ -78,7 +66,7 @@ def keep(problem: Problem, solver: Solver, run: Run) -> tuple[Bands | None, NewO
 
 class _Keeper:
     def __init__(self, problem: Problem, method: str):
-        self.problem, self.method, self.link = problem, method, link_of(problem)
+        self.problem, self.method, self.link = problem, method, problem.link
         self.data, self.model = problem.inputs.data, problem.full.model
         self.full = keep_fit(problem.full, problem.terms, self.data)
         first = self.data.features(np.arange(2), np.arange(len(self.data.y)))
@@ -112,9 +100,7 @@ class _Keeper:
         rng = self.problem.options.streams.generator(Purpose.FOLDS, 1)
         rows = np.arange(n) if n <= MOST_ROWS else np.sort(rng.choice(n, MOST_ROWS, replace=False))
         X = take(data.X, rows)
-        if self.link is not None:
-            X = as_design(X)
-        elif data.pairwise:  # back to the columns that were passed, as at prediction
+        if data.pairwise:  # back to the columns that were passed, as at prediction
             X = X @ sparse.eye_array(self.problem.inputs.n_passed, format="csr")[data.origin]
         deleted = run.deleted.spread(np.arange(run.deleted.count))[rows]
         with muted(Warning):
@@ -126,6 +112,8 @@ class _Keeper:
         terms = self.problem.terms
         if self.link is not None:
             values = Values.of(arrays["values"], arrays.get("slack"))
-            return LinearFits(values.take(np.arange(len(terms.names))), terms.shape[0], self.link)
+            return LinearFits(
+                values.take(np.arange(len(terms.names))), terms.shape[0], self.link, self.model
+            )
         classes = getattr(self.model, "classes_", None)
         return ModelFits(list(arrays["kept"]), self.method, int(np.prod(self.shape)), classes)

@@ -163,6 +163,9 @@ def _mark_unsupported(problem: Problem, run: Run) -> tuple[Evidence, list[tuple[
         slack = np.zeros_like(draws.raw) if draws.slack is None else draws.slack
         draws = replace(draws, slack=slack + step)
         unit = "group" if problem.options.scheme.grouped else "row"
-        text = f"{{}} cannot be given an interval: the estimate rests on a single {unit}, whose noise the data do not show. Merge or drop that level."
+        text = (
+            f"{{}} cannot be given an interval: the estimate rests on a single {unit}, whose "
+            "noise the data do not show. Merge or drop that level."
+        )
         explained.append(((step != 0) & ~np.isnan(run.evidence.estimate), text))
     return replace(run.evidence, draws=draws), explained

@@ -12,6 +12,7 @@ from skboot._typing import Array, Estimator
 from skboot.estimators.inputs import Inputs
 from skboot.exceptions import SeparationError
 from skboot.inference.summary import listing
+from skboot.models.objective import SQUARED_ERROR
 from skboot.models.pilot import make_pilot
 from skboot.models.recipe import Recipe
 from skboot.models.statistic import ModelStatistic
@@ -23,7 +24,10 @@ from skboot.solvers.base import Solver
 from skboot.solvers.choice import NotBatchableError, batched_solver
 from skboot.solvers.cross_fit import cross_fit
 from skboot.solvers.refit import RefitSolver, Refitter
+from skboot.solvers.with_fallback import WithFallback
 from skboot.solvers.with_statistic import WithStatistic
+
+_LINKS = {"squares": "identity", "tweedie": "log", "logistic": "logit"}
 
 
 class Problem:
@@ -49,27 +53,36 @@ class Problem:
         if options.scheme.model_based:
             self.pilot = make_pilot(self.full, options.scheme, inputs.units, cache(self._cross_fit))
         self.sample = Sample(inputs.units, self._series, self.pilot)
+        self._batched: Solver | None
+        try:
+            self._batched = batched_solver(
+                self.full, inputs.data, isinstance(options.scheme, Bayesian), statistic is not None
+            )
+        except NotBatchableError as reason:
+            self._batched, self._obstacle = None, str(reason)
 
     def solver(self, wish: str) -> tuple[str, Solver]:
         """Return the name of the solver that `wish` leads to, and the solver."""
         check_option("solver", wish, ["auto", "batched", "refit"])
-        if wish != "refit":
-            try:
-                solver = batched_solver(
-                    self.full, self.terms, self.refitter, insist=wish == "batched"
-                )
-            except NotBatchableError as reason:
-                if wish == "batched":
-                    raise ValueError(
-                        f"solver='batched' cannot be used: {reason}. Use 'auto'."
-                    ) from None
-            else:
-                if self.statistic is not None:
-                    solver = WithStatistic(
-                        solver, self.full.model, self.statistic, self.terms.shape
-                    )
-                return "batched", solver
-        return "refit", RefitSolver(self.refitter, self.full, self.terms, self.statistic)
+        refit = RefitSolver(self.refitter, self.full, self.terms, self.statistic)
+        if wish == "refit" or self._batched is None:
+            if wish == "batched":
+                raise ValueError(f"solver='batched' cannot be used: {self._obstacle}. Use 'auto'.")
+            return "refit", refit
+        batched: Solver = self._batched
+        if self.statistic is not None:
+            batched = WithStatistic(batched, self.full.model, self.statistic, self.terms.shape)
+        return "batched", WithFallback(batched, refit)
+
+    @property
+    def link(self) -> str | None:
+        """The link, if the coefficients and the full fit's preprocessing give every prediction."""
+        model, objective = self.full.model, self.full.design.objective
+        bare = self.full.parts.final is model
+        if objective is not None and (bare or self._batched is not None):
+            return _LINKS[objective.loss]
+        built_in = type(model).__module__.startswith("sklearn.")
+        return "identity" if built_in and isinstance(model, SQUARED_ERROR) else None
 
     def _refuse_separation(self) -> None:
         if self.terms.linear and (drift := self.full.design.drift) is not None:

@@ -1,7 +1,7 @@
 """The bootstrap for any regressor."""
 
 from copy import deepcopy
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.base import RegressorMixin
 from sklearn.linear_model import LinearRegression
@@ -63,6 +63,7 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
     """
 
     _default_estimator = LinearRegression
+    __metadata_request__predict: ClassVar = {"return_std": True}
     score = BaseBootstrap.score
 
     def predict(self, X: Table, return_std: bool = False, **params: Any) -> Any:

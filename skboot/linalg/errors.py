@@ -39,14 +39,17 @@ def jackknife_errors(
     return np.sqrt(variance[:, 0])
 
 
-def coefficients_of_sums(basis: Basis, theta: Array) -> Callable[[Array], Array]:
-    """Make the function from packed Gram matrices of [Z, residuals] to changes in coefficients."""
-    rank, position = basis.rank, triangle(sum(theta.shape))[2]
-    ridge = basis.penalty + 1e-10 * np.eye(rank)
+def coefficients_of_sums(basis: Basis, penalty: Array, pull: Array) -> Callable[[Array], Array]:
+    """Make the function from packed Gram matrices of [Z, residuals] to changes in coefficients.
+
+    `pull`, of shape (..., rank, n_outputs), is the penalty's gradient at the residuals' fit.
+    """
+    rank, position = basis.rank, triangle(sum(pull.shape[-2:]))[2]
+    ridge = penalty + 1e-10 * np.eye(rank)
 
     def combine(sums: Array) -> Array:
         gram, moment = sums[..., position[:rank, :rank]], sums[..., position[:rank, rank:]]
-        step = np.linalg.solve(gram + ridge, moment - basis.penalty @ theta)
+        step = np.linalg.solve(gram + ridge, moment - pull)
         return (step.mT @ basis.to_coef.T).reshape(*sums.shape[:-1], -1)
 
     return combine
@@ -62,7 +65,13 @@ class Sandwich:
         self.stored = self._outer(slice(None)) if len(pieces) == 1 else None
         self.pieces = pieces
 
-    def __call__(self, counts: Array, gradients: Array, curvatures: Array | None = None) -> Array:
+    def __call__(
+        self,
+        counts: Array,
+        gradients: Array,
+        curvatures: Array | None = None,
+        penalties: Array | None = None,
+    ) -> Array:
         """Return errors of shape (b, n_outputs, 1 + n_features).
 
         `counts` and `curvatures` (None for least squares) have shape (b, n_rows), and `gradients`
@@ -71,7 +80,7 @@ class Sandwich:
         basis, counts = self.basis, counts.astype(float)
         bent = counts if curvatures is None else counts * curvatures
         hessian = sum(bent[:, rows] @ self._weighted(rows) for rows in self.pieces)
-        ridge = basis.penalty + 1e-10 * np.eye(basis.rank)
+        ridge = (basis.penalty if penalties is None else penalties) + 1e-10 * np.eye(basis.rank)
         inverse = np.linalg.inv(np.asarray(hessian)[:, self.position] + ridge)
         packed = inverse[:, self.first, self.second] * (2 - (self.first == self.second))
         meat = np.zeros(1)
@@ -88,7 +97,7 @@ class Sandwich:
             scores *= (counts[:, rows] * basis.weights[rows])[:, None]
             meat = meat + (scores.reshape(-1, len(outer)) @ outer)
         bread = (basis.to_coef @ inverse)[:, None]
-        matrices = meat[:, self.position].reshape(*gradients.shape[:2], *ridge.shape)
+        matrices = meat[:, self.position].reshape(*gradients.shape[:2], *self.position.shape)
         return np.sqrt(np.maximum(np.vecdot(bread @ matrices, bread), 0))
 
     def _weighted(self, rows: slice) -> Array:
@@ -100,7 +109,6 @@ class Sandwich:
 
 def sandwich_errors(
     basis: Basis,
-    theta: Array,
     residuals: Array,
     curvatures: Array | None,
     codes: Array | None,
@@ -116,9 +124,11 @@ def sandwich_errors(
     root = 1.0 if curvatures is None else np.sqrt(np.maximum(curvatures, 1e-100))[:, None]
     rows = np.hstack([basis.rows(slice(None)) * root, residuals / root])
     sums = packed_grams(rows * np.sqrt(basis.weights)[:, None], codes)
-    combine = coefficients_of_sums(basis, theta)
+    # At the optimum the rows' scores add up to the penalty's gradient, which a deletion leaves.
+    position = triangle(rows.shape[1])[2][: basis.rank, basis.rank :]
+    combine = coefficients_of_sums(basis, basis.penalty, sums.sum(axis=0)[position])
     errors = jackknife_errors(combine, sums, np.ones((1, len(sums))), strata)
-    return errors.reshape(theta.shape[1], -1)
+    return errors.reshape(residuals.shape[1], -1)
 
 
 def effective_df(basis: Basis, by_unit: Callable[[Array], Array] | None) -> Array:

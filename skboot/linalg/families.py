@@ -1,7 +1,7 @@
 """Families of generalised linear models. Each is its loss, gradient and curvature.
 
-The linear predictor ``eta`` has shape (n_rows, width). Losses are per row, gradients are like
-``eta``, and curvatures have shape (n_rows, width, width).
+The linear predictor ``eta`` has shape (width, ..., n_rows), where width is 1 except for softmax.
+Losses drop the first axis, gradients keep it, and curvatures double it.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from typing import Protocol
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import expit, softmax
 
 from skboot._typing import Array
 
@@ -27,8 +26,11 @@ class Family(Protocol):
     def loss(self, eta: Array, y: Array) -> Array:
         """Return each row's loss."""
 
-    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        """Return each row's gradient and curvature."""
+    def gradient(self, eta: Array, y: Array) -> Array:
+        """Return each row's gradient, in the precision of `eta`."""
+
+    def curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivatives."""
 
 
 class Binomial:
@@ -42,13 +44,20 @@ class Binomial:
 
     def loss(self, eta: Array, y: Array) -> Array:
         """Return each row's loss."""
-        return np.logaddexp(0, (1 - 2 * y) * eta[:, 0])
+        return np.logaddexp(0, (1 - 2 * y) * eta[0])
 
-    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        """Return each row's gradient and curvature."""
-        sign = (1 - 2 * y)[:, None]
-        miss = expit(sign * eta)  # keeps its digits where the fit is nearly certain
-        return sign * miss, (miss * (1 - miss))[..., None]
+    def gradient(self, eta: Array, y: Array) -> Array:
+        """Return each row's gradient, in a form that keeps its digits where the fit is certain."""
+        sign = 2 * y.astype(eta.dtype, copy=False) - 1
+        work = sign * eta
+        np.exp(work, out=work)
+        work += 1
+        return np.divide(-sign, work, out=work)
+
+    def curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivatives."""
+        odds = np.exp(-np.abs(eta))
+        return (odds / (1 + odds) ** 2)[None]
 
 
 class Multinomial:
@@ -63,15 +72,30 @@ class Multinomial:
 
     def loss(self, eta: Array, y: Array) -> Array:
         """Return each row's loss."""
-        scores = eta @ self.outputs.T
-        return np.logaddexp.reduce(scores - scores[np.arange(len(y)), y, None], axis=1)
+        scores = np.tensordot(self.outputs, eta, 1)
+        return np.logaddexp.reduce(scores - (scores * self._indicators(eta, y)).sum(axis=0))
 
-    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        """Return each row's gradient and curvature."""
-        proba = softmax(eta @ self.outputs.T, axis=1)
-        mean = proba @ self.outputs
-        deviations = self.outputs - mean[:, None]
-        return mean - self.outputs[y], deviations.mT @ (deviations * proba[..., None])
+    def gradient(self, eta: Array, y: Array) -> Array:
+        """Return each row's gradient, in the precision of `eta`."""
+        errors = self._probabilities(eta)
+        errors -= self._indicators(eta, y)
+        return np.tensordot(self.outputs.T.astype(eta.dtype), errors, 1)
+
+    def curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivatives."""
+        proba = self._probabilities(eta)
+        mean = np.tensordot(self.outputs.T, proba, 1)
+        deviations = self.outputs.reshape(*self.outputs.shape, *[1] * (eta.ndim - 1)) - mean
+        return np.einsum("ka...,kb...->ab...", deviations * proba[:, None], deviations)
+
+    def _probabilities(self, eta: Array) -> Array:
+        scores = np.tensordot(self.outputs.astype(eta.dtype), eta, 1)
+        scores -= scores.max(axis=0)
+        np.exp(scores, out=scores)
+        return np.divide(scores, scores.sum(axis=0), out=scores)
+
+    def _indicators(self, eta: Array, y: Array) -> Array:
+        return np.arange(len(self.outputs)).reshape(-1, *[1] * (eta.ndim - 1)) == y
 
 
 @dataclass(frozen=True)
@@ -89,13 +113,21 @@ class Tweedie:
         """Return each row's loss."""
 
         def integral(rate: float) -> Array:
-            return np.exp(rate * eta[:, 0]) / rate if rate else eta[:, 0]
+            return np.exp(rate * eta[0]) / rate if rate else eta[0]
 
         return integral(2 - self.power) - y * integral(1 - self.power)
 
-    def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        """Return each row's gradient and curvature."""
-        fitted = np.exp((2 - self.power) * eta)
-        observed = y[:, None] * np.exp((1 - self.power) * eta)
-        curvature = (2 - self.power) * fitted + (self.power - 1) * observed
-        return fitted - observed, curvature[..., None]
+    def gradient(self, eta: Array, y: Array) -> Array:
+        """Return each row's gradient, in the precision of `eta`."""
+        return np.subtract(*self._terms(eta, y))
+
+    def curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivatives."""
+        fitted, observed = self._terms(eta, y)
+        return ((2 - self.power) * fitted + (self.power - 1) * observed)[None]
+
+    def _terms(self, eta: Array, y: Array) -> tuple[Array | float, Array]:
+        power, y = float(self.power), y.astype(eta.dtype, copy=False)
+        if power == 1:
+            return np.exp(eta), y
+        return 1.0 if power == 2 else np.exp((2 - power) * eta), y * np.exp((1 - power) * eta)

@@ -13,12 +13,19 @@ _STORED_CELLS = 12_000_000
 _WIDE = 60
 
 
-def weighted_sums(weights: Array, values: Any) -> Array:
-    """Return ``weights @ values``, converting compact weights a cache-sized piece at a time."""
-    if weights.dtype == float or sparse.issparse(values):
-        return weights @ values
-    pieces = chunks(len(values), len(weights), 2**16)
-    return sum((weights[:, rows].astype(float) @ values[rows] for rows in pieces), np.zeros(1))
+def weighted_sums(weights: Array, values: Any, factors: Array | None = None) -> Array:
+    """Return ``(weights * factors) @ values``, converting a cache-sized piece at a time."""
+    if (weights.dtype == float and factors is None) or sparse.issparse(values):
+        return _piece(weights, factors, slice(None)) @ values
+    total = np.zeros((len(weights), values.shape[1]))
+    for rows in chunks(len(values), len(weights), 2**16):
+        total += _piece(weights, factors, rows) @ values[rows]
+    return total
+
+
+def _piece(weights: Array, factors: Array | None, columns: slice | Array) -> Array:
+    piece = weights[:, columns]
+    return piece.astype(float, copy=False) if factors is None else piece * factors[:, columns]
 
 
 @cache
@@ -57,17 +64,21 @@ class Grams:
         self.stored = packed_grams(rows, codes) if fits else None
         self.rows, self.codes = (rows[:0], None) if fits else (rows, codes)
 
-    def __call__(self, weights: Array) -> Array:
-        """Return a matrix for each row of `weights`, which has one column a unit."""
+    def __call__(self, weights: Array, factors: Array | None = None) -> Array:
+        """Return a matrix for each row of `weights`, which has one column a unit.
+
+        `factors` multiply the weights, and broadcast against them.
+        """
         position = triangle(self.width)[2]
         if self.stored is not None:
-            return weighted_sums(weights, self.stored)[:, position]
+            return weighted_sums(weights, self.stored, factors)[:, position]
         if self.width > _WIDE:
-            return np.stack([self._one(unit_weights) for unit_weights in weights])
+            each = np.broadcast_to(1.0 if factors is None else factors, weights.shape)
+            return np.stack([self._one(w * f) for w, f in zip(weights, each, strict=True)])
         packed = np.zeros((len(weights), position.max() + 1))
         for rows in chunks(len(self.rows), packed.shape[1], 2**18):
             columns = rows if self.codes is None else self.codes[rows]
-            packed += weights[:, columns].astype(float) @ outer_products(self.rows[rows])
+            packed += _piece(weights, factors, columns) @ outer_products(self.rows[rows])
         return packed[:, position]
 
     def _one(self, unit_weights: Array) -> Array:
@@ -77,8 +88,12 @@ class Grams:
         gram = np.zeros((self.width, self.width))
         for piece in chunks(len(drawn), self.width):
             part = self.rows.take(drawn[piece], axis=0)
-            part *= np.sqrt(weights[drawn[piece], None], dtype=float)
-            gram += part.T @ part
+            w = weights[drawn[piece], None]
+            if w.min() < 0:  # as between two classes of a softmax
+                gram += part.T @ (part * w)
+            else:
+                part *= np.sqrt(w)
+                gram += part.T @ part
         return gram
 
 

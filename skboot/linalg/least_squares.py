@@ -17,6 +17,7 @@ from skboot.linalg.basis import (
     orthonormalize,
 )
 from skboot.linalg.gram import Grams
+from skboot.linalg.penalty import Strength
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +63,6 @@ class LeastSquares:
         spread = self.Y.std(axis=0)
         return np.outer(np.where(spread > 0, spread, 1) * generic(len(spread)), self.basis.slack)
 
-    @cached_property
-    def constant(self) -> Array:
-        """Which columns say nothing."""
-        return constant_columns(self.X, self.basis.fit_intercept)
-
     def scores(self) -> Array:
         """Return each row's contribution to the normal equations, one column an equation."""
         residuals = self.basis.weights[:, None] * self.residuals
@@ -74,13 +70,14 @@ class LeastSquares:
         rows[:, 0] = 1  # the intercept's own would depend on where the columns' origin is
         return (rows[:, None] * residuals[..., None]).reshape(len(rows), -1)
 
-    def reweighted(self, factors: Array) -> "LeastSquares":
-        """Solve afresh, with each row's weight multiplied by its factor."""
-        rows = np.flatnonzero(factors)
-        weights = self.basis.weights[rows] * factors[rows]
-        return self.solve(
-            self.X[rows], self.Y[rows], weights, self.basis.fit_intercept, self.basis.ridge
-        )
+    def reweighted(self, factors: Array, l2: Array | None) -> tuple[Array, Array]:
+        """Solve afresh, with each row's weight and each column's penalty times its factor."""
+        basis, rows = self.basis, np.flatnonzero(factors)
+        unit = np.ones(len(basis.to_coef)) if l2 is None else np.append(1, l2**-0.5)
+        X = self.X[rows] if l2 is None else self.X[rows] @ sparse.diags_array(unit[1:])
+        weights = basis.weights[rows] * factors[rows]
+        fit = self.solve(X, self.Y[rows], weights, basis.fit_intercept, basis.ridge)
+        return fit.coef * unit, fit.slack
 
 
 class Reweighting:
@@ -105,28 +102,20 @@ class Reweighting:
             rows *= np.sqrt(basis.weights / fraction)[:, None]
             self.grams = Grams(rows, codes)
 
-    def __call__(self, weights: Array) -> tuple[Array, Array]:
-        """Return coefficients and slack, both of shape (n_weightings, n_outputs, 1 + n_features).
-
-        Under ridge, a column that a weighting makes constant gets NaN.
-        """
+    def __call__(self, weights: Array, strength: Strength | None) -> tuple[Array, Array]:
+        """Return coefficients and slack, both of shape (b, n_outputs, 1 + n_features)."""
         fit, basis = self.fit, self.fit.basis
         gram, moment = self._equations(weights)
+        penalty = basis.penalty if strength is None else strength.matrices(basis)
         probes = np.broadcast_to(self.probe, (len(weights), *self.probe.shape))
-        sides = np.concatenate([moment - basis.penalty @ fit.theta, probes], axis=2)
+        sides = np.concatenate([moment - penalty @ fit.theta, probes], axis=2)
         # The jitter lets a singular matrix through, and the probe then gives it away.
-        solved = np.linalg.solve(gram + (basis.penalty + 1e-13 * np.eye(basis.rank)), sides)
-        doubtful = ~(np.abs(solved[..., -1]).max(axis=1, initial=0) < 1e4)
-        if basis.ridge:
-            doubtful |= self._loses_a_column(gram)
-
+        solved = np.linalg.solve(gram + (penalty + 1e-13 * np.eye(basis.rank)), sides)
         coef = fit.coef + np.tensordot(solved[..., :-1], basis.to_coef, axes=(1, 1))
         slack = np.zeros_like(coef) + fit.slack
-        for i in np.flatnonzero(doubtful):
-            exact = fit.reweighted(self._factors(weights[i]))
-            coef[i], slack[i] = exact.coef, exact.slack
-            if basis.ridge:
-                coef[i, :, 1:][:, exact.constant & ~fit.constant] = np.nan
+        for i in np.flatnonzero(~(np.abs(solved[..., -1]).max(axis=1, initial=0) < 1e4)):
+            l2 = None if strength is None else strength.l2[i]
+            coef[i], slack[i] = fit.reweighted(self._factors(weights[i]), l2)
         return coef, slack
 
     def _factors(self, weights: Array) -> Array:
@@ -140,21 +129,6 @@ class Reweighting:
         by_row = [basis.weights * self._factors(unit_weights) for unit_weights in weights]
         moments = [basis.project(w[:, None] * self.fit.residuals) for w in by_row]
         return np.stack([basis.gram(w) for w in by_row]), np.stack(moments)
-
-    def _loses_a_column(self, gram: Array) -> Array:
-        columns = self._columns
-        squares = ((gram @ columns) * columns).sum(axis=1)
-        if self.fit.basis.fit_intercept:
-            squares -= (gram[:, 0] @ columns) ** 2 / gram[:, :1, 0]
-        return (squares < 1e-9).any(axis=1)
-
-    @cached_property
-    def _columns(self) -> Array:
-        """The coordinates of each varying column, centred and scaled to length 1 at most."""
-        basis, start = self.fit.basis, int(self.fit.basis.fit_intercept)
-        norm = basis.scale * np.sqrt(basis.weights.sum())
-        columns = np.linalg.pinv(basis.to_coef[1:, start:] * norm[:, None])
-        return np.pad(columns, [(start, 0), (0, 0)])[:, ~self.fit.constant]
 
 
 def solve_iteratively(

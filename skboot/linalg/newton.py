@@ -1,4 +1,4 @@
-"""Newton's method for generalised linear models, which also tells when there is no optimum."""
+"""Newton's method for one generalised linear model. It also tells when there is no optimum."""
 
 from dataclasses import dataclass
 
@@ -19,35 +19,37 @@ class Optimum:
     coef: Array
     #: The direction in which `coef` runs off to infinity; zero at a finite optimum.
     drift: Array
+    #: Coordinates in the basis, of shape (rank, width), and the linear predictor.
     theta: Array
     eta: Array
     n_steps: int
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Optimum:
     """Minimise the family's weighted loss plus half the basis' ridge penalty."""
     w, width = basis.weights, family.outputs.shape[1]
     theta = basis.project(np.outer(w, np.full(width, family.start(y, w))))
-    eta = basis.dot(theta)
-    unit = np.average(family.derivatives(eta, y)[1][:, 0, 0], weights=w)
+    eta = basis.dot(theta).T
+    unit = np.average(family.curvature(eta, y)[0, 0], weights=w)
     drift = np.zeros((len(family.outputs), len(basis.to_coef)))
 
     def objective(theta: Array, eta: Array) -> float:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return w @ family.loss(eta, y) + np.vdot(theta, basis.penalty @ theta) / 2
+        return w @ family.loss(eta, y) + np.vdot(theta, basis.penalty @ theta) / 2
 
     value = objective(theta, eta)
     for n_steps in range(1, _MAX_STEPS + 1):
-        gradients, curvatures = family.derivatives(eta, y)
-        gradient = basis.project(w[:, None] * gradients) + basis.penalty @ theta
-        matrix = hessian(basis, curvatures) + 1e-15 * unit * np.eye(theta.size)
+        gradient = basis.project((w * family.gradient(eta, y)).T) + basis.penalty @ theta
+        matrix = _hessian(basis, family.curvature(eta, y)) + 1e-15 * unit * np.eye(theta.size)
         step = -np.linalg.solve(matrix, gradient.T.ravel()).reshape(width, -1).T
-        move = basis.dot(step)
+        move = basis.dot(step).T
         gain, reach = -np.vdot(gradient, step) / (unit * w.sum()), np.abs(move).max()
+        if not np.isfinite(reach):
+            break
         if may_diverge and gain < 1e-12 and reach > 0.1:
             # Steps stay long while the loss no longer falls: the data are separated.
             drift = np.stack([basis.direction(row, 1e-4) for row in family.outputs @ step.T])
-            drift *= (np.abs(move @ family.outputs.T).max(axis=0) > 1e-4 * reach)[:, None]
+            drift *= np.abs(family.outputs @ move).max(axis=1, keepdims=True) > 1e-4 * reach
         else:
             allowed = value + 1e-13 * (abs(value) + unit * w.sum())
             while not (value := objective(theta + step, eta + move)) <= allowed and step.any():
@@ -55,17 +57,15 @@ def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Op
             theta, eta = theta + step, eta + move
         if drift.any() or reach < 1e-7 or gain < 1e-22:
             return Optimum(family.outputs @ (basis.to_coef @ theta).T, drift, theta, eta, n_steps)
-    raise ValueError(
-        f"Newton's method found no optimum in {_MAX_STEPS} steps. Use a stronger penalty."
-    )
+    raise ValueError("Newton's method found no optimum. Use a stronger penalty.")
 
 
-def hessian(basis: Basis, curvatures: Array) -> Array:
+def _hessian(basis: Basis, curvatures: Array) -> Array:
     """Assemble the Hessian, with one block for each pair of linear predictors."""
-    rank, width = basis.rank, curvatures.shape[1]
+    rank, width = basis.rank, len(curvatures)
     matrix = np.empty((width, rank, width, rank))
     for a in range(width):
         for b in range(a + 1):
-            block = basis.gram(basis.weights * curvatures[:, a, b])
+            block = basis.gram(basis.weights * curvatures[a, b])
             matrix[a, :, b] = matrix[b, :, a] = block + (a == b) * basis.penalty
     return matrix.reshape(width * rank, width * rank)

@@ -64,7 +64,7 @@ class WildT:
         self.error = np.array([term.error for term in self.stored or self._terms()])
 
     def __call__(self, multipliers: Array) -> tuple[Array, Array]:
-        """Return the replicates' errors, and the polynomials of ``NullImposed``, replicates first."""
+        """Return each replicate's errors, and its polynomials for ``NullImposed``."""
         v, rank = multipliers.T.astype(float), self.rows.shape[1]
         squares = v * v
         out = np.empty((len(self.error), 6, len(multipliers)))

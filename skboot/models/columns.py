@@ -18,13 +18,14 @@ from sklearn import preprocessing as pre
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
-from sklearn.feature_selection import SelectorMixin, VarianceThreshold
+from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from skboot._sklearn import BaseImputer, input_positions
 from skboot._typing import Array, Estimator
+from skboot.models.structure import is_selector
 
 SCALERS = (pre.StandardScaler, pre.MinMaxScaler, pre.MaxAbsScaler, pre.RobustScaler)
 #: Steps whose outputs mean what their names say, whatever values they have learned.
@@ -85,6 +86,8 @@ class Columns:
 class Trace:
     """Follows the columns through fitted steps."""
 
+    #: A factor for every scaler's output, to find out which columns they reach.
+    stretch: float = 1.0
     #: What a selector left out.
     dropped: set[Key] = field(default_factory=set)
     #: The name of the step behind each fingerprint.
@@ -116,7 +119,7 @@ class Trace:
         if not isinstance(step, FrozenEstimator) and hasattr(step, "n_features_in_"):
             columns = columns.of_width(step.n_features_in_)
             if type(step) in SCALERS:
-                return columns.affine(*scaler_map(step))
+                return columns.affine(*scaler_map(step)).affine(self.stretch, 0)
             if isinstance(step, SelectorMixin):
                 return self._select(step, columns)
             if isinstance(step, ColumnTransformer):
@@ -136,7 +139,7 @@ class Trace:
 
     def _select(self, step: Estimator, columns: Columns) -> Columns:
         kept = step.get_support()
-        if not isinstance(step, VarianceThreshold):  # that drops a lost level, which has no value
+        if is_selector(step):
             self.dropped.update(columns.take(np.flatnonzero(~kept)).keys)
         return columns.take(np.flatnonzero(kept))
 

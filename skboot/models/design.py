@@ -39,10 +39,15 @@ class Design:
         return densify_small(table.astype(float)) if sparse.issparse(table) else as_floats(table)
 
     @cached_property
+    def own_weights(self) -> Array:
+        """The sample weights, without those of the classes."""
+        w = 1.0 if self.sample_weight is None else as_floats(self.sample_weight)
+        return w * np.ones(len(self.y))
+
+    @cached_property
     def weights(self) -> Array:
         """Each row's weight in the loss."""
-        w = np.ones(len(self.y)) if self.sample_weight is None else as_floats(self.sample_weight)
-        w = np.broadcast_to(w, len(self.y))
+        w = self.own_weights
         if self.objective and (by_class := getattr(self.estimator, "class_weight", None)):
             classes = np.unique(self.y)
             w = (

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn import linear_model as lm
-from sklearn.feature_selection import SelectorMixin, VarianceThreshold
 from sklearn.svm import LinearSVC
 
 from skboot._sklearn import logistic_penalty
 from skboot._typing import Estimator
-from skboot.models.structure import Anatomy, nested
+from skboot.models.structure import Anatomy, is_selector, nested
 
 #: A parameter that is not listed might change the objective, so its estimator is left alone.
 _UNDERSTOOD = {
@@ -127,6 +126,8 @@ def is_penalised(model: Estimator) -> bool:
     """Tell whether a linear model's coefficients are unique even in a design without full rank."""
     if (objective := objective_of(model)) is not None:
         return objective.penalised
+    if isinstance(model, lm.LogisticRegressionCV):
+        return True
     if isinstance(model, lm.LogisticRegression):
         return logistic_penalty(model)[0] > _NO_PENALTY
     if isinstance(model, lm.LinearRegression | lm.HuberRegressor | lm.TheilSenRegressor):
@@ -139,17 +140,14 @@ def selects_features(parts: Anatomy) -> bool:
     model = parts.final
     if (objective := objective_of(model)) is not None:
         sparse = objective.l1 > 0
-    elif isinstance(model, lm.LogisticRegression):
-        sparse = logistic_penalty(model)[1] > 0
     elif isinstance(model, lm.LogisticRegressionCV):
         sparse = np.any(getattr(model, "l1_ratio_", 0)) or getattr(model, "penalty", "") == "l1"
+    elif isinstance(model, lm.LogisticRegression):
+        sparse = logistic_penalty(model)[1] > 0
     elif isinstance(model, lm.QuantileRegressor | lm.ElasticNet):
         sparse = model.alpha > 0
     elif isinstance(model, LinearSVC | lm.SGDClassifier | lm.SGDRegressor):
         sparse = model.penalty in ("l1", "elasticnet")
     else:
         sparse = isinstance(model, _SPARSE)
-    return bool(sparse) or any(
-        isinstance(step, SelectorMixin) and not isinstance(step, VarianceThreshold)
-        for step in nested(parts.front)
-    )
+    return bool(sparse) or any(map(is_selector, nested(parts.front)))

@@ -72,7 +72,7 @@ class Recipe:
         return cls(template, streams, groups, n)
 
     def fit_full(self, data: Training) -> tuple[Fit, "Recipe"]:
-        """Fit to all the data. Also return the recipe for replicates, which keeps the vocabulary."""
+        """Fit to all the data, and return the recipe that keeps this fit's vocabulary."""
         harmless = objective_of(self.template) is not None  # it is known not to write to X
         fit = self.fit(data if harmless else data.copy(), 0)
         encoders = vocabulary.collect(fit.model) if self._encodes else {}
@@ -121,6 +121,7 @@ class Recipe:
     def _seed(self, steps: list[Estimator], index: int) -> int:
         """Seed every unseeded step, and return one more seed for the inner splits."""
         unseeded = [s for s in steps if getattr(s, "__dict__", {}).get("random_state", 0) is None]
+        unseeded = [step for step in unseeded if "random_state" in step.get_params(deep=False)]
         if not unseeded and not any(map(may_validate, steps)):
             return 0
         rng = self.streams.generator(Purpose.MODEL, index)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.feature_selection import RFE
+from sklearn.feature_selection import RFE, SelectorMixin, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
@@ -82,7 +82,12 @@ def finals(model: Estimator) -> list[Estimator]:
     return [parts.final, *(step for step in nested(grids) if hasattr(step, "predict"))]
 
 
+def is_selector(step: Estimator) -> bool:
+    """Tell whether a step chooses features. VarianceThreshold only drops those that are lost."""
+    return isinstance(step, SelectorMixin) and not isinstance(step, VarianceThreshold)
+
+
 def _needs_y(step: Estimator) -> bool:
-    if isinstance(step, TargetEncoder) or hasattr(step, "predict_proba"):
+    if is_selector(step) or isinstance(step, TargetEncoder) or hasattr(step, "predict_proba"):
         return True
     return hasattr(step, "__sklearn_tags__") and get_tags(step).target_tags.required

@@ -30,13 +30,13 @@ def term_errors(fit: Fit, terms: Terms, pieces: Units) -> Array:
     assert design.objective is not None
     basis = replace(design.basis, to_coef=terms.alignment(fit)(design.basis.to_coef.T).T)
     if design.objective.loss == "squares":
-        solution = design.least_squares
-        errors = sandwich_errors(
-            basis, solution.theta, solution.residuals, None, pieces.codes, pieces.strata
-        )
+        residuals, curvatures = design.least_squares.residuals, None
     else:
-        gradients, curvatures = design.family.derivatives(design.glm.eta, design.response.ravel())
-        errors = sandwich_errors(
-            basis, design.glm.theta, -gradients, curvatures[:, 0, 0], pieces.codes, pieces.strata
-        )
+        at = design.glm.eta, design.response.ravel()
+        with np.errstate(over="ignore"):
+            residuals, curvatures = (
+                -design.family.gradient(*at).T,
+                design.family.curvature(*at)[0, 0],
+            )
+    errors = sandwich_errors(basis, residuals, curvatures, pieces.codes, pieces.strata)
     return errors * np.abs(terms.target_map(fit)[0]) if fit.parts.targets else errors

@@ -139,7 +139,7 @@ class Terms:
         return Alignment(position, factor, offset, (position < 0) & ~dropped, foreign)
 
     def target_map(self, fit: Fit) -> tuple[Array, Array]:
-        """Return the factor and offset, as columns, from a fit's working response to the full fit's."""
+        """Return the factors and offsets from a fit's transformed y to the full fit's."""
         own, full = self._target(fit, Trace()), self.target
         factor = full.scale / own.scale if own.keys == full.keys else full.scale * np.nan
         return factor[:, None], (full.shift - factor * own.shift)[:, None]

@@ -13,7 +13,7 @@ from skboot.inference.answers import Answers, check_alpha
 from skboot.inference.evidence import Centring, Evidence
 from skboot.inference.values import Values
 from skboot.linalg.basis import chunks
-from skboot.prediction.predictors import Kept, LinearFits, ModelFits, with_ones
+from skboot.prediction.predictors import Kept, LinearFits, ModelFits
 
 _CHUNK_CELLS = 2**22
 _JACKKNIFED = ("bca", "expanded-bca")
@@ -42,10 +42,13 @@ class Bands:
 
     def standard_error(self, X: Table, most: int | None = None) -> Array:
         """Return the standard error of each prediction, from `most` fitted clones at most."""
-        if (factors := self._covariance_factors()) is not None:
+        if (
+            isinstance(self.full, LinearFits)
+            and (factors := self._covariance_factors()) is not None
+        ):
             parts = [
                 np.column_stack([np.linalg.norm(design @ factor.T, axis=1) for factor in factors])
-                for design in map(with_ones, self._chunks(X, factors[0].size // 4 + 1))
+                for design in map(self.full.design, self._chunks(X, factors[0].size // 4 + 1))
             ]
         else:
             parts = [self._evidence(part, most=most).moments()[1] for part in self._chunks(X, most)]

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.utils.validation import check_array
 
-from skboot._data import take
+from skboot._data import copy, take
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Estimator, Table
 from skboot.inference.values import Values, cancel
@@ -23,6 +23,8 @@ class LinearFits:
     n_outputs: int
     #: "identity", "log" or "logit" (softmax, for several outputs).
     link: str
+    #: The full fit, whose preprocessing they share.
+    model: Estimator
 
     def __len__(self) -> int:
         return len(self.coefficients.raw)
@@ -35,8 +37,8 @@ class LinearFits:
         )
 
     def __call__(self, X: Any) -> Array:
-        """Predict for a design in float64."""
-        design, slack = with_ones(X), self.coefficients.slack
+        """Predict with each model."""
+        design, slack = self.design(X), self.coefficients.slack
         eta = self._unflatten(self._rows() @ design.T)
         if slack is not None:
             moved = self._unflatten(cancel(slack.reshape(-1, design.shape[1]), design.T))
@@ -47,10 +49,14 @@ class LinearFits:
 
     def own_rows(self, X: Any, fit: Array) -> Array:
         """Predict each row with the fit that `fit` names for it; of shape (n_rows, n_outputs)."""
-        design = with_ones(X)
+        design = self.design(X)
         rows = self._rows().reshape(len(self), self.n_outputs, -1)[fit]
         eta = np.column_stack([(design * rows[:, k]).sum(axis=1) for k in range(self.n_outputs)])
         return self._mean(eta)
+
+    def design(self, X: Table) -> Any:
+        """Return the columns that the coefficients multiply."""
+        return with_ones(as_design(Anatomy.of(self.model).transform(X)))
 
     def _rows(self) -> Array:
         rows = self.coefficients.raw.reshape(len(self) * self.n_outputs, -1)
@@ -133,7 +139,9 @@ class ModelFits:
             if self.method != "predict_proba":
                 return
             columns = np.isin(self.classes, fit.model.classes_)
-        out[:, columns] = np.reshape(getattr(fit.model, self.method)(fit.inputs(X)), (len(out), -1))
+        out[:, columns] = np.reshape(
+            getattr(fit.model, self.method)(fit.inputs(copy(X))), (len(out), -1)
+        )
         out[fit.unidentified(X)] = np.nan
 
 

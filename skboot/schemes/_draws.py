@@ -5,8 +5,9 @@ replicate at a time for refitting or as a matrix for the batched solvers.
 """
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
-from itertools import chain
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -34,6 +35,24 @@ class Draws:
     blocks: Units | None = None
     #: False for deletions, which are fixed.
     random: bool = True
+
+    @property
+    def n_bytes(self) -> int:
+        """The memory that `matrix` takes for each replicate."""
+        return self._one.nbytes
+
+    @property
+    def cost(self) -> int:
+        """Rough operations to draw one number."""
+        return 20 if self._one.dtype == np.int8 else 150
+
+    @cached_property
+    def _one(self) -> Array:
+        return self.matrix(range(1))
+
+    def pieces(self, batch: range) -> Iterator[Units]:
+        """Yield each replicate's rows as independent pieces."""
+        return repeat(self.units, len(batch))
 
     def identity(self) -> "RowDraws":
         """Return the one draw that is the data themselves."""
@@ -80,7 +99,25 @@ class RowDraws(Draws):
                 positions = redraw(streams.generator(Purpose.NESTED, i), size)
                 yield ids[positions[max(batch.start - i * size, 0) : batch.stop - i * size]]
 
-        return replace(self, count=self.count * size, pages=pages)
+        return RowDraws(self.units, self.count * size, pages, self.label, aligned=self.aligned)
+
+    def totals(self, batch: range, values: Array) -> Array:
+        """Add up the units' `values` in each replicate. A column or two are faster looked up."""
+        ones = (values[0] == 1) & (values[-1] == 1)
+        ones[ones] = (values[:, ones] == 1).all(axis=0)
+        if (~ones).sum() > 2:
+            return super().totals(batch, values)
+        columns = [
+            None if one else column.copy() for one, column in zip(ones, values.T, strict=True)
+        ]
+        pages = [
+            [
+                np.full(len(ids), ids.shape[1]) if c is None else c.take(ids).sum(axis=1)
+                for c in columns
+            ]
+            for ids in self.pages(batch)
+        ]
+        return np.hstack(pages).T
 
     def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
         """Add up each unit's `values` over the independent pieces of each replicate.
@@ -121,6 +158,29 @@ class RowDraws(Draws):
             counts[done : done + size] = page.reshape(size, width)
             done += size
         return counts
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunDraws(RowDraws):
+    """Rows in runs of fixed lengths, whose sums are differences of one cumulative sum."""
+
+    #: The rows of each series, followed by its first rows again.
+    ring: Array
+    #: Yields each run's first position in `ring`.
+    starts: Pages
+
+    def totals(self, batch: range, values: Array) -> Array:
+        """Add up the rows' `values` in each replicate."""
+        return np.einsum("ijk->ik", self.sums(batch, values)[0])
+
+    def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
+        """Add up the rows' `values` over the runs of each replicate."""
+        assert self.blocks is not None
+        running = np.pad(values[self.ring].cumsum(axis=0), [(1, 0), (0, 0)])
+        starts = np.concatenate(list(self.starts(batch)))
+        sums = running.take(starts + self.blocks.sizes, axis=0)
+        sums -= running.take(starts, axis=0)
+        return sums, np.ones(starts.shape), self.blocks.strata
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,63 +1,91 @@
 """The batched solver for least squares and ridge regression."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from skboot._engine import Batch, Task
 from skboot._typing import Array
-from skboot.inference.values import Values
-from skboot.linalg.errors import Sandwich, coefficients_of_sums, jackknife_errors
+from skboot.linalg.errors import coefficients_of_sums, jackknife_errors
 from skboot.linalg.gram import packed_grams, weighted_sums
 from skboot.linalg.least_squares import LeastSquares, Reweighting
-from skboot.schemes._draws import Draws, MultiplierDraws, NoiseDraws, ResponseDraws, RowDraws
-from skboot.solvers.base import Solver, batch_size
-
-#: Maps a batch and its coefficients to their standard errors.
-Errors = Callable[[range, Array], Array]
+from skboot.linalg.penalty import Penalty
+from skboot.schemes._draws import Draws, MultiplierDraws, NoiseDraws, RowDraws
+from skboot.solvers.linear import LinearSolver, Solutions
 
 
-class LeastSquaresSolver(Solver):
+class LeastSquaresSolver(LinearSolver):
     """Solves all replicates of a batch with a few matrix products.
 
     Parameters
     ----------
     fit : LeastSquares
         The solution on the data.
+    penalty : Penalty, optional
     """
 
     has_errors = True
 
-    def __init__(self, fit: LeastSquares):
-        self.fit, self.basis, self.n_outputs = fit, fit.basis, len(fit.coef)
-        self.point = Values.of(fit.coef.reshape(1, -1), fit.slack.reshape(1, -1))
+    def __init__(self, fit: LeastSquares, penalty: Penalty | None = None):
+        super().__init__(fit.coef, fit.slack, penalty)
+        self.fit, self.basis = fit, fit.basis
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
-        """Return the task for `draws`."""
+    def kernel(self, draws: Draws) -> tuple[Callable[[range], Solutions], float, float]:
+        """Return the function that solves a batch, and its bytes and operations a replicate."""
         n, width = draws.units.count, sum(self.fit.theta.shape)
-        if isinstance(draws, ResponseDraws):
-            solve, cost = self._projection(draws), n * (60 + 2 * width)
-            size = batch_size(
-                n * (1 if isinstance(draws, MultiplierDraws) else 8) * len(self.fit.coef)
-            )
-        else:
-            reweighting = Reweighting(self.fit, draws.units.codes, draws.fraction)
-            solve, cost = partial(_reweighted, reweighting, draws), n * (150 + width**2) + width**3
-            size = batch_size(n * (1 if isinstance(draws, RowDraws) else 8) + 40 * width**2)
-        find_errors = self._errors(draws) if errors else None
-        if errors:
-            pieces = width**2 * (n if draws.units.codes is not None or draws.blocks else 0)
-            size = batch_size(
-                max(400 * (len(self.fit.Y) if draws.units.codes is None else n), 32 * pieces), size
-            )
-            cost = 4 * cost + 50 * pieces
-        return Task(partial(_compute, solve, find_errors), size, cost)
+        if isinstance(draws, MultiplierDraws | NoiseDraws):
+            return self._projection(draws), draws.n_bytes, n * (draws.cost + 2 * width)
+        reweighting = Reweighting(self.fit, draws.units.codes, draws.fraction)
 
-    def _projection(self, draws: ResponseDraws) -> Callable[[range], tuple[Array, Array]]:
+        def solve(batch: range) -> Solutions:
+            counts = draws.matrix(batch)
+            strength = self.strength(draws, len(batch), counts)
+            return Solutions(
+                *reweighting(counts, strength), np.zeros(len(batch), dtype=bool), strength
+            )
+
+        n_bytes = draws.n_bytes + 40 * width**2 + draws.units.n_rows * (self.penalty is not None)
+        return solve, n_bytes, n * (draws.cost + width**2) + 10 * width**3
+
+    def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, None]:
+        """Return each row's residuals, of shape (b, n_outputs, n_rows)."""
+        fit = self.fit
+        moved = (fit.coef - coef).reshape(-1, coef.shape[2])
+        residuals = (moved[:, 1:] @ fit.X.T).reshape(*coef.shape[:2], -1)
+        residuals += moved[:, :1].reshape(*coef.shape[:2], 1)
+        residuals += fit.residuals.T
+        if not isinstance(draws, RowDraws):
+            residuals += np.stack([(Y - fit.Y).T for Y in draws.each(batch)])
+        return residuals, None
+
+    def error_kernel(
+        self, draws: Draws
+    ) -> tuple[Callable[[range, Solutions], Array], float, float]:
+        """Return the function that gives a batch's errors, and its bytes and operations.
+
+        Groups and blocks enter through their Gram matrices, so their rows are not needed again.
+        """
+        fit, basis, pieces = self.fit, self.fit.basis, draws.blocks or draws.units
+        if not isinstance(draws, RowDraws) or pieces.codes is None:
+            return super().error_kernel(draws)
+        rows = np.hstack([basis.rows(slice(None)), fit.residuals])
+        sums = packed_grams(rows * np.sqrt(basis.weights)[:, None], draws.units.codes)
+
+        def find(batch: range, fits: Solutions) -> Array:
+            penalty = fits.strength.matrices(basis)[:, None] if fits.strength else basis.penalty
+            return jackknife_errors(
+                coefficients_of_sums(basis, penalty, penalty @ fit.theta), *draws.sums(batch, sums)
+            )
+
+        width = rows.shape[1]
+        return (
+            find,
+            100 * pieces.count * width**2 + 8 * sums.size * bool(draws.blocks),
+            200 * pieces.count * width**2,
+        )
+
+    def _projection(self, draws: MultiplierDraws | NoiseDraws) -> Callable[[range], Solutions]:
         """New responses move the coefficients linearly, so a batch is one product."""
-        assert isinstance(draws, MultiplierDraws | NoiseDraws)
-        basis, slack = self.fit.basis, self.fit.slack
+        basis = self.fit.basis
         centre = LeastSquares.on_basis(basis, self.fit.X, draws.fitted).coef
         w = basis.weights[:, None]
         if isinstance(draws, MultiplierDraws):
@@ -67,54 +95,13 @@ class LeastSquaresSolver(Solver):
         else:
             scores = [basis.features * w]
 
-        def solve(batch: range) -> tuple[Array, Array]:
+        def solve(batch: range) -> Solutions:
             drawn = draws.matrix(batch)
             if isinstance(draws, MultiplierDraws):
                 sums = np.stack([weighted_sums(drawn, part) for part in scores], axis=1)
             else:
                 sums = np.stack([drawn[..., k] @ scores[0] for k in range(len(centre))], axis=1)
             coef = centre + np.tensordot(basis.mixed(sums), basis.to_coef, axes=(2, 1))
-            return coef, np.broadcast_to(slack, coef.shape)
+            return Solutions(coef, self.fit.slack, np.zeros(len(batch), dtype=bool), None)
 
         return solve
-
-    def _errors(self, draws: Draws) -> Errors:
-        """HC3 errors for independent rows, and jackknife errors for groups and blocks."""
-        fit, basis, units = self.fit, self.fit.basis, draws.units
-        if isinstance(draws, RowDraws) and (units.codes is not None or draws.blocks):
-            rows = (
-                np.hstack([basis.rows(slice(None)), fit.residuals])
-                * np.sqrt(basis.weights)[:, None]
-            )
-            sums = packed_grams(rows, units.codes)
-            combine = coefficients_of_sums(basis, fit.theta)
-            return lambda batch, coef: jackknife_errors(combine, *draws.sums(batch, sums))
-
-        sandwich = Sandwich(basis)
-
-        def errors(batch: range, coef: Array) -> Array:
-            moved = np.nan_to_num(coef) - fit.coef
-            slopes = moved[..., 1:].reshape(-1, coef.shape[2] - 1)
-            residuals = fit.residuals.T - (
-                (slopes @ fit.X.T).reshape(*coef.shape[:2], -1) + moved[..., :1]
-            )
-            if isinstance(draws, RowDraws):
-                return sandwich(draws.matrix(batch), residuals)
-            residuals += np.stack([(Y - fit.Y).T for Y in draws.each(batch)])
-            return sandwich(np.ones((1, units.n_rows)), residuals)
-
-        return errors
-
-
-def _reweighted(reweighting: Reweighting, draws: Draws, batch: range) -> tuple[Array, Array]:
-    return reweighting(draws.matrix(batch))
-
-
-def _compute(
-    solve: Callable[[range], tuple[Array, Array]], find_errors: Errors | None, batch: range
-) -> Batch:
-    coef, slack = solve(batch)
-    arrays = {"values": coef, "slack": slack}
-    if find_errors is not None:
-        arrays["errors"] = find_errors(batch, coef)
-    return Batch({key: array.reshape(len(batch), -1) for key, array in arrays.items()})

@@ -113,8 +113,7 @@ class RefitSolver(Solver):
                 row["kept"] = keep_fit(fit, self.terms, data)
             return row
 
-        own_pieces = "errors" in blank and isinstance(draws, RowDraws)
-        pieces = draws.pieces(batch) if own_pieces else repeat(draws.units)  # type: ignore[attr-defined]
+        pieces = draws.pieces(batch) if "errors" in blank else repeat(draws.units)
         items = zip(batch, self.refitter.resamples(draws, batch), pieces, strict=False)
         return Batch.of_each(compute, items, blank)
 

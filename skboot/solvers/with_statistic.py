@@ -7,7 +7,6 @@ import numpy as np
 
 from skboot._engine import Batch, Task
 from skboot._typing import Array, Estimator
-from skboot.inference.values import Values
 from skboot.models.optimum import set_coefficients
 from skboot.models.statistic import ModelStatistic
 from skboot.models.structure import Anatomy
@@ -24,11 +23,7 @@ class WithStatistic(Solver):
         self.solver, self.statistic, self.shape = solver, statistic, shape
         self.has_errors, self.basis = solver.has_errors, solver.basis
         self.n_outputs, self.has_extra_values = solver.n_outputs, True
-        self.model = deepcopy(model)
-        point = solver.point
-        slack = np.zeros_like(point.raw) if point.slack is None else point.slack
-        first = self._append(Batch({"values": point.raw, "slack": slack})).arrays
-        self.point = Values.of(first["values"], first["slack"])
+        self.model = model
 
     def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
         """Return the task for `draws`."""
@@ -46,7 +41,7 @@ class WithStatistic(Solver):
             coefficients, slack = (
                 batch.arrays[key][i].reshape(self.shape) for key in ("values", "slack")
             )
-            if np.isnan(coefficients[:, 0]).any():
+            if batch.arrays["doubtful"][i]:
                 return {}
             set_coefficients(final, np.nan_to_num(coefficients))
             return dict(zip(("values", "slack"), self.statistic(model, slack), strict=True))

@@ -1,0 +1,133 @@
+"""A generalised linear model under many weightings of its rows at once.
+
+Every replicate starts from the full fit and forms its Hessian there. After that an iteration needs
+gradients alone, which are two matrix products for the whole batch. Single precision does most of
+the work, and double precision finishes it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skboot._typing import Array
+from skboot.linalg.basis import Basis, chunks
+from skboot.linalg.families import Family
+from skboot.linalg.gram import Grams
+from skboot.linalg.newton import Optimum
+
+#: Each precision, with the error (in standard errors, roughly) at which it hands over.
+_PHASES = ((np.float32, 1e-5), (np.float64, 1e-7))
+_MAX_STEPS = 25
+_SLOW = 0.3
+
+
+@dataclass
+class _State:
+    """The replicates of a batch. Each array has one replicate a row."""
+
+    weights: Array
+    y: Array | None
+    penalty: Array
+    theta: Array
+    inverse: Array
+    #: The factor by which an iteration shrinks the error.
+    rate: Array
+    doubtful: Array
+
+
+class BatchedNewton:
+    """Finds the optimum of each replicate, or marks it as doubtful.
+
+    Parameters
+    ----------
+    basis : Basis
+        Dense.
+    family : Family
+    y : ndarray of shape (n_rows,)
+    optimum : Optimum
+        The solution on the data.
+    """
+
+    def __init__(self, basis: Basis, family: Family, y: Array, optimum: Optimum):
+        self.family, self.y, self.start = family, y, optimum.theta.T
+        self.rows = {kind: np.ascontiguousarray(basis.features.T, kind) for kind, _ in _PHASES}
+        self.weighted = self.rows
+        if (basis.weights != 1).any():
+            self.weighted = {k: (rows * basis.weights).astype(k) for k, rows in self.rows.items()}
+        self.grams = Grams(basis.features * np.sqrt(basis.weights)[:, None])
+        self.curvature = family.curvature(optimum.eta, y)
+        self.unit = np.average(self.curvature[0, 0], weights=basis.weights)
+        # The length of a step that moves the linear predictor by 1 in a typical row.
+        self.long = np.sqrt(basis.weights.sum())
+        self.standard_error = self.long / np.sqrt(len(y))
+
+    @np.errstate(all="ignore")
+    def __call__(
+        self, weights: Array, penalty: Array, y: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return coordinates of shape (b, width, rank), and which replicates are doubtful.
+
+        `weights` and any new responses `y` have shape (b, n_rows), and `penalty` (b, rank, rank).
+        """
+        size, everyone = len(weights), np.arange(len(weights))
+        theta, inverse = np.tile(self.start, (size, 1, 1)), np.empty((size, *[self.start.size] * 2))
+        state = _State(
+            weights, y, penalty, theta, inverse, np.ones(size), np.zeros(size, dtype=bool)
+        )
+        self._invert(state, everyone, self.curvature[:, :, None])
+        for precision, tolerance in _PHASES:
+            self._iterate(state, precision, tolerance * self.standard_error)
+        return state.theta, state.doubtful
+
+    def _iterate(self, state: _State, precision: type, tolerance: float) -> None:
+        active, last = np.flatnonzero(~state.doubtful), np.full(len(state.theta), np.nan)
+        for _ in range(_MAX_STEPS):
+            if not len(active):
+                return
+            gradient = self._gradient(state, active, precision).reshape(len(active), -1, 1)
+            step = (state.inverse[active] @ gradient).reshape(len(active), *self.start.shape)
+            length = np.sqrt(np.einsum("ijk,ijk->i", step, step))
+            state.theta[active] -= step * np.minimum(self.long / length, 1)[:, None, None]
+            measured = length / last[active]
+            state.rate[active] = np.where(
+                np.isnan(measured), state.rate[active], np.clip(measured, 0.01, 1)
+            )
+            last[active] = length
+            state.doubtful[active] = ~np.isfinite(length)
+            going = length * state.rate[active] > tolerance
+            if len(slow := active[going & (measured > _SLOW)]):
+                eta = state.theta[slow].swapaxes(0, 1) @ self.rows[np.float64]
+                self._invert(state, slow, self.family.curvature(eta, self._y(state, slow)))
+            active = active[going & ~state.doubtful[active]]
+        state.doubtful[active] = True
+
+    def _y(self, state: _State, active: Array, rows: slice = slice(None)) -> Array:
+        return self.y[rows] if state.y is None else state.y[active, rows]
+
+    def _gradient(self, state: _State, active: Array, precision: type) -> Array:
+        theta, width = state.theta[active], len(self.start)
+        flat = theta.swapaxes(0, 1).reshape(width * len(active), -1).astype(precision)
+        everyone = len(active) == len(state.theta)
+        total = np.zeros(flat.shape)
+        for rows in chunks(len(self.y), len(flat), 2**16):
+            eta = (flat @ self.rows[precision][:, rows]).reshape(width, len(active), -1)
+            gradients = self.family.gradient(eta, self._y(state, active, rows))
+            gradients *= state.weights[:, rows] if everyone else state.weights[active, rows]
+            total += gradients.reshape(len(flat), -1) @ self.weighted[precision][:, rows].T
+        return total.reshape(width, len(active), -1).swapaxes(0, 1) + theta @ state.penalty[active]
+
+    def _invert(self, state: _State, which: Array, curvature: Array) -> None:
+        (width, rank), weights = self.start.shape, state.weights[which]
+        hessian = np.empty((len(which), width, rank, width, rank))
+        for a in range(width):
+            for b in range(a + 1):
+                block = self.grams(weights, curvature[a, b]) + (a == b) * state.penalty[which]
+                hessian[:, a, :, b] = hessian[:, b, :, a] = block
+        hessian = np.nan_to_num(hessian.reshape(len(which), width * rank, -1), posinf=0, neginf=0)
+        # The jitter lets a singular matrix through, and the inverse's size then gives it away.
+        state.inverse[which] = inverse = np.linalg.inv(
+            hessian + 1e-13 * self.unit * np.eye(width * rank)
+        )
+        state.doubtful[which] = ~(
+            np.abs(np.einsum("ijj->ij", inverse)).max(axis=1) * self.unit < 1e7
+        )

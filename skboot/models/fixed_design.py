@@ -1,0 +1,86 @@
+"""Recognising pipelines whose final estimator sees the same columns in every replicate."""
+
+import numpy as np
+from sklearn import get_config
+from sklearn import preprocessing as pre
+from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from skboot._data import has_missing, take
+from skboot._typing import Array, Estimator
+from skboot.models.columns import SCALERS, Trace
+from skboot.models.recipe import Fit
+from skboot.models.structure import nested
+from skboot.models.training import Training
+from skboot.models.vocabulary import ENCODERS
+from skboot.prediction.predictors import as_design
+
+_CONTAINERS = (Pipeline, ColumnTransformer, FeatureUnion)
+_LEARN_NOTHING = (
+    *(pre.FunctionTransformer, pre.PolynomialFeatures, pre.Normalizer, pre.Binarizer),
+    *(FrozenEstimator, *ENCODERS, *_CONTAINERS),
+)
+
+
+class NotFixedError(Exception):
+    """Says what makes the design change from one replicate to the next."""
+
+
+def standardised_columns(full: Fit, data: Training, reweighted: bool, has_statistic: bool) -> Array:
+    """Check that the design is fixed but for scaling, and mark the columns that are scaled."""
+    parts, design = full.parts, full.design
+    steps = list(nested(parts.front))
+    if parts.searches or parts.targets or data.params or data.row_params:
+        raise NotFixedError("searches, target transformers and fit parameters need refitting")
+    for step in steps:
+        if type(step) not in (*_LEARN_NOTHING, *SCALERS) and not _idle_imputer(step, steps, data):
+            raise NotFixedError(f"{type(step).__name__} learns from each resample")
+    if any(getattr(step, "func", None) for step in steps) and not _acts_on_each_row(full, data):
+        raise NotFixedError("a FunctionTransformer looks at more than one row at a time")
+    width, scalers = design.X.shape[1], [step for step in steps if type(step) in SCALERS]
+    if not scalers:
+        return np.zeros(width, dtype=bool)
+
+    _check_scalers(scalers, full, reweighted or data.weights is not None, has_statistic)
+    plain, stretched = (Trace(stretch=s).follow(parts.front, width) for s in (1.0, 2.0))
+    if plain.keys != stretched.keys:
+        raise NotFixedError("a step builds columns from the output of a scaler")
+    return plain.scale != stretched.scale
+
+
+def _check_scalers(
+    scalers: list[Estimator], full: Fit, weighted: bool, has_statistic: bool
+) -> None:
+    assert full.design.objective is not None
+    if has_statistic:
+        raise NotFixedError("a statistic may read each replicate's own scaler")
+    if not full.design.fit_intercept or any(getattr(s, "clip", False) for s in scalers):
+        raise NotFixedError("a scaler changes a model that has no intercept, or that clips")
+    if not full.design.objective.penalised:
+        return
+    if not all(type(s) is pre.StandardScaler and s.with_std for s in scalers):
+        raise NotFixedError("before a penalty, only StandardScaler has a batched form")
+    on_top = all(any(scaler is step for step in full.parts.front) for scaler in scalers)
+    if weighted and (not on_top or get_config()["enable_metadata_routing"]):
+        raise NotFixedError("the weights may not reach every scaler")
+
+
+def _idle_imputer(step: Estimator, steps: list[Estimator], data: Training) -> bool:
+    """Tell whether `step` is an imputer with nothing to fill in, or a constant to fill with."""
+    if type(step) is not SimpleImputer or step.add_indicator:
+        return False
+    if step.strategy == "constant" and step.keep_empty_features:
+        return True
+    may_make_gaps = any(
+        getattr(other, "func", None) or type(other) in ENCODERS[1:] for other in steps
+    )
+    looks_for_nan = isinstance(step.missing_values, float) and np.isnan(step.missing_values)
+    return looks_for_nan and not may_make_gaps and not has_missing(np.asarray(data.X))
+
+
+def _acts_on_each_row(full: Fit, data: Training) -> bool:
+    rows = np.random.default_rng(0).integers(len(data.y), size=7)
+    alone, among = as_design(full.parts.transform(take(data.X, rows))), full.design.X[rows]
+    return alone.shape == among.shape and abs(alone - among).max() <= 1e-12 * abs(among).max()

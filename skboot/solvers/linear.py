@@ -1,0 +1,130 @@
+"""What the batched solvers of linear models share."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from skboot._engine import Batch, Task
+from skboot._typing import Array
+from skboot.inference.values import Values
+from skboot.linalg.basis import Basis
+from skboot.linalg.errors import Sandwich, sandwich_errors
+from skboot.linalg.penalty import Penalty, Strength
+from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
+from skboot.solvers.base import Solver, batch_size
+
+
+@dataclass(frozen=True, eq=False)
+class Solutions:
+    """The fits of a batch. Each array has one replicate a row."""
+
+    #: Of shape (b, n_outputs, 1 + n_features).
+    coef: Array
+    slack: Array
+    #: The replicates to hand to the refit solver.
+    doubtful: Array
+    #: None in a model without a penalty.
+    strength: Strength | None
+
+
+class LinearSolver(Solver):
+    """Base class of the batched solvers.
+
+    Parameters
+    ----------
+    coef, slack : ndarray of shape (n_outputs, 1 + n_features)
+        The solution on the data.
+    penalty : Penalty, optional
+    """
+
+    def __init__(self, coef: Array, slack: Array, penalty: Penalty | None):
+        self.point = Values.of(coef.reshape(1, -1), slack.reshape(1, -1))
+        self.n_outputs, self.penalty = len(coef), penalty
+
+    @abstractmethod
+    def kernel(self, draws: Draws) -> tuple[Callable[[range], Solutions], float, float]:
+        """Return the function that solves a batch, and its bytes and operations a replicate."""
+
+    def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, Array | None]:
+        """Return each row's residuals, (b, n_outputs, n_rows), and curvatures if they are not 1."""
+        raise NotImplementedError
+
+    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+        """Return the task for `draws`."""
+        solve, n_bytes, cost = self.kernel(draws)
+        find_errors = None
+        if errors:
+            find_errors, more_bytes, more_cost = self.error_kernel(draws)
+            n_bytes, cost = n_bytes + more_bytes, cost + more_cost
+        return Task(partial(_compute, solve, find_errors), batch_size(n_bytes), cost)
+
+    def error_kernel(
+        self, draws: Draws
+    ) -> tuple[Callable[[range, Solutions], Array], float, float]:
+        """Return the function that gives a batch's errors, and its bytes and operations."""
+        assert self.basis is not None
+        n, rank = draws.units.n_rows, self.basis.rank
+        if draws.units.codes is None and draws.blocks is None:
+            find = partial(self._row_errors, draws, Sandwich(self.basis))
+            return find, 300 * n * self.n_outputs, n * (300 + 3 * rank**2)
+        return (
+            partial(self._piece_errors, draws, self.basis),
+            40 * n * self.n_outputs,
+            n * 10 * rank**2,
+        )
+
+    def strength(self, draws: Draws, size: int, counts: Array | None) -> Strength | None:
+        """Return a batch's penalties, given its units' counts (None if it keeps every row)."""
+        if self.penalty is None:
+            return None
+        if counts is None:
+            return self.penalty.unchanged(size)
+        return self.penalty(draws.units.spread(counts), draws.fraction)
+
+    def _row_errors(self, draws: Draws, sandwich: Sandwich, batch: range, fits: Solutions) -> Array:
+        counts = (
+            np.ones((1, draws.units.n_rows))
+            if isinstance(draws, ResponseDraws)
+            else draws.matrix(batch)
+        )
+        penalties = fits.strength and fits.strength.matrices(sandwich.basis)
+        return sandwich(counts, *self.derivatives(draws, batch, fits.coef), penalties)
+
+    def _piece_errors(self, draws: Draws, basis: Basis, batch: range, fits: Solutions) -> Array:
+        residuals, curvatures = self.derivatives(draws, batch, fits.coef)
+        penalties = fits.strength.matrices(basis) if fits.strength else [basis.penalty] * len(batch)
+        same_rows = [np.arange(draws.units.n_rows)] * len(batch)
+        drawn = draws.each(batch) if isinstance(draws, RowDraws) else same_rows
+        errors = []
+        for i, (rows, pieces) in enumerate(zip(drawn, draws.pieces(batch), strict=True)):
+            own = replace(
+                basis,
+                features=basis.rows(rows),
+                mix=None,
+                weights=basis.weights[rows],
+                penalty=penalties[i],
+            )
+            bent = None if curvatures is None else curvatures[i, rows]
+            errors.append(
+                sandwich_errors(own, residuals[i].T[rows], bent, pieces.codes, pieces.strata)
+            )
+        return np.stack(errors)
+
+
+def _compute(
+    solve: Callable[[range], Solutions],
+    find_errors: Callable[[range, Solutions], Array] | None,
+    batch: range,
+) -> Batch:
+    fits = solve(batch)
+    arrays = {"values": fits.coef, "slack": np.broadcast_to(fits.slack, fits.coef.shape)}
+    if find_errors is not None:
+        with np.errstate(all="ignore"):
+            arrays["errors"] = find_errors(batch, fits)
+    if fits.strength is not None:
+        np.copyto(fits.coef[..., 1:], np.nan, where=fits.strength.lost[:, None])
+    flat = {key: array.reshape(len(batch), -1) for key, array in arrays.items()}
+    return Batch(flat | {"doubtful": fits.doubtful})
