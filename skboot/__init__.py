@@ -1,9 +1,12 @@
 """Bootstrap standard errors, intervals and tests for any scikit-learn model."""
 
-from skboot import exceptions, functionals, schemes
+from skboot import exceptions, functionals, plotting, schemes
 from skboot._bootstrap import bootstrap
 from skboot.estimators.classifier import BootstrapClassifier
 from skboot.estimators.regressor import BootstrapRegressor
+from skboot.evaluation.metric import bootstrap_metric
+from skboot.evaluation.split import BootstrapSplit
+from skboot.evaluation.validate import Validation, bootstrap_validate
 from skboot.inference.result import BootstrapResult
 from skboot.inference.summary import Summary
 
@@ -13,9 +16,14 @@ __all__ = [
     "BootstrapClassifier",
     "BootstrapRegressor",
     "BootstrapResult",
+    "BootstrapSplit",
     "Summary",
+    "Validation",
     "bootstrap",
+    "bootstrap_metric",
+    "bootstrap_validate",
     "exceptions",
     "functionals",
+    "plotting",
     "schemes",
 ]

@@ -14,6 +14,15 @@ from skboot.inference.summary import listing
 _MOST_KINDS = 10
 
 
+def describe_failures(batch: Batch, count: int) -> list[str]:
+    """Write a sentence for each of the commonest errors that replicates raised."""
+    return [
+        f"{times} of {count} replicates raised {type(error).__name__}: {_first_line(error)} They "
+        "have no value; strata= can keep rare values in every resample."
+        for error, times in batch.failures.most_common()[:3]
+    ]
+
+
 def describe_missing(
     evidence: Evidence,
     names: Sequence[str],
@@ -27,11 +36,7 @@ def describe_missing(
     """
     replicates, labels = evidence.replicates, np.array(names, dtype=object)
     count, n_raised = len(replicates), batch.failures.counts.total()
-    notes = [
-        f"{times} of {count} replicates raised {type(error).__name__}: {_first_line(error)} They "
-        "count against the intervals; strata= can keep rare values in every resample."
-        for error, times in batch.failures.most_common()[:3]
-    ]
+    notes = describe_failures(batch, count)
     infinite, lost = np.isinf(replicates), np.isnan(replicates)
     if of_model:
         unknown = (

@@ -53,23 +53,23 @@ class Problem:
         if options.scheme.model_based:
             self.pilot = make_pilot(self.full, options.scheme, inputs.units, cache(self._cross_fit))
         self.sample = Sample(inputs.units, self._series, self.pilot)
-        self._batched: Solver | None
+        self.batched: Solver | None
         try:
-            self._batched = batched_solver(
+            self.batched = batched_solver(
                 self.full, inputs.data, isinstance(options.scheme, Bayesian), statistic is not None
             )
         except NotBatchableError as reason:
-            self._batched, self._obstacle = None, str(reason)
+            self.batched, self._obstacle = None, str(reason)
 
     def solver(self, wish: str) -> tuple[str, Solver]:
         """Return the name of the solver that `wish` leads to, and the solver."""
         check_option("solver", wish, ["auto", "batched", "refit"])
         refit = RefitSolver(self.refitter, self.full, self.terms, self.statistic)
-        if wish == "refit" or self._batched is None:
+        if wish == "refit" or self.batched is None:
             if wish == "batched":
                 raise ValueError(f"solver='batched' cannot be used: {self._obstacle}. Use 'auto'.")
             return "refit", refit
-        batched: Solver = self._batched
+        batched: Solver = self.batched
         if self.statistic is not None:
             batched = WithStatistic(batched, self.full.model, self.statistic, self.terms.shape)
         return "batched", WithFallback(batched, refit)
@@ -79,7 +79,7 @@ class Problem:
         """The link, if the coefficients and the full fit's preprocessing give every prediction."""
         model, objective = self.full.model, self.full.design.objective
         bare = self.full.parts.final is model
-        if objective is not None and (bare or self._batched is not None):
+        if objective is not None and (bare or self.batched is not None):
             return _LINKS[objective.loss]
         built_in = type(model).__module__.startswith("sklearn.")
         return "identity" if built_in and isinstance(model, SQUARED_ERROR) else None

@@ -1,6 +1,6 @@
 """The result of every bootstrap in skboot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -217,6 +217,23 @@ class BootstrapResult:
         with np.errstate(all="ignore"):
             return self._derive(lambda values: values.apply(flat), components, linear=False)
 
+    def select(self, terms: Iterable[str | int]) -> "BootstrapResult":
+        """Return the result for some components, as for a simultaneous interval of those alone.
+
+        Parameters
+        ----------
+        terms : iterable of str or int
+            Names or positions.
+
+        Returns
+        -------
+        BootstrapResult
+        """
+        columns = np.array(
+            [self._position(t) for t in ([terms] if isinstance(terms, str) else terms)]
+        )
+        return self._take(columns, columns.shape)
+
     def contrast(self, first: str | int | ArrayLike, second: Any = None) -> "BootstrapResult":
         """Return the result for a difference, or for any linear combinations.
 
@@ -270,6 +287,24 @@ class BootstrapResult:
         df = np.broadcast_to(self._evidence.df, weights.shape[1])[weights.any(axis=0)]
         return wald(evidence, _broadcast(null, (len(weights),)), float(df.min()))
 
+    def plot(self, terms: Sequence[str | int] | None = None, **settings: Any) -> Any:
+        """Plot the replicates' distributions, with estimates and limits. Needs matplotlib.
+
+        Parameters
+        ----------
+        terms : sequence of str or int, optional
+            The components to show; by default the first twelve.
+        **settings
+            Passed to :meth:`skboot.plotting.ReplicateDisplay.from_result`.
+
+        Returns
+        -------
+        skboot.plotting.ReplicateDisplay
+        """
+        from skboot.plotting import ReplicateDisplay
+
+        return ReplicateDisplay.from_result(self, terms, **settings)
+
     def __repr__(self) -> str:
         with np.printoptions(precision=4, threshold=12):
             return (
@@ -277,6 +312,12 @@ class BootstrapResult:
                 f"standard_error={np.asarray(self.standard_error)!s}, "
                 f"n_resamples={len(self._evidence.draws.raw)})"
             )
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return self.summary()._repr_html_()
+        except ValueError:  # a notebook then shows the plain repr
+            return None
 
     def _shaped(self, flat: Array) -> Any:
         return flat.reshape(self._components.shape)[()]

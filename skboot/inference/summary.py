@@ -56,12 +56,7 @@ class Summary:
         return pd.DataFrame(self.columns, index=self.names)
 
     def __repr__(self) -> str:
-        rows = [[_shorten(name), *cells] for name, *cells in self._rows()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for name, *cells in rows
-        ]
+        lines = align([[shorten(name), *cells] for name, *cells in self._rows()])
         notes = [textwrap.fill(note, 88, subsequent_indent="  ") for note in self._footer()]
         return "\n".join([*self._heading(), "", *lines, "", *notes]).rstrip()
 
@@ -130,7 +125,14 @@ def _format(numbers: Array) -> list[str]:
     return [f"{round(number, decimals) + 0.0:.{max(decimals, 0)}f}" for number in numbers.tolist()]
 
 
-def _shorten(name: str) -> str:
+def align(rows: list[list[str]]) -> list[str]:
+    """Lay out a table, with the first column on the left and the others on the right."""
+    first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, cells, rest)]) for name, *cells in rows]
+
+
+def shorten(name: str) -> str:
+    """Fit a name on part of a line."""
     name = " ".join(name.splitlines())
     half = _MAX_NAME // 2
     return name if len(name) <= _MAX_NAME else f"{name[: half - 3]}...{name[-half:]}"

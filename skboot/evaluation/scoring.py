@@ -1,0 +1,126 @@
+"""Scoring one fitted model on several weightings of the rows."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import check_scoring
+
+from skboot._typing import Array, Estimator, Table
+from skboot.evaluation.kernels import KERNELS
+from skboot.evaluation.metric import defined
+from skboot.models.structure import Anatomy
+from skboot.models.training import Training
+
+_PROBA, _RANKING, _LABELS = ("predict_proba",), ("decision_function", "predict_proba"), ("predict",)
+#: Scorers whose metric has a kernel, with the methods that they call.
+_NAMED = {
+    "r2": (metrics.r2_score, _LABELS),
+    "neg_mean_squared_error": (metrics.mean_squared_error, _LABELS),
+    "neg_root_mean_squared_error": (metrics.root_mean_squared_error, _LABELS),
+    "neg_mean_absolute_error": (metrics.mean_absolute_error, _LABELS),
+    "accuracy": (metrics.accuracy_score, _LABELS),
+    "precision": (metrics.precision_score, _LABELS),
+    "recall": (metrics.recall_score, _LABELS),
+    "f1": (metrics.f1_score, _LABELS),
+    "neg_log_loss": (metrics.log_loss, _PROBA),
+    "neg_brier_score": (metrics.brier_score_loss, _PROBA),
+    "roc_auc": (metrics.roc_auc_score, _RANKING),
+}
+_SHUFFLES = 200
+
+
+def name_scorers(scoring: Any) -> dict[str, Any]:
+    """Turn any form of scikit-learn's `scoring` into a dict."""
+    if isinstance(scoring, Mapping):
+        return dict(scoring)
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return {scoring if isinstance(scoring, str) else "score": scoring}
+
+
+class Scorer:
+    """One scorer on the rows of `data`, by a kernel if that reproduces it on the full fit.
+
+    Attributes
+    ----------
+    apparent : float
+        The full fit's score on all rows.
+    """
+
+    def __init__(
+        self, scoring: Any, full: Estimator, data: Training, features: Callable[[Array], Table]
+    ):
+        self.scorer, self.data = check_scoring(full, scoring), data
+        self.everyone = np.arange(len(data.y))
+        self.apparent = self._call(full, features(self.everyone), self.everyone, data.y)
+        self.kernel, self.sign = None, 1.0
+        name = _default_name(full) if scoring is None else scoring
+        if isinstance(name, str) and name in _NAMED:
+            metric, methods = _NAMED[name]
+            self.method = next(method for method in methods if hasattr(full, method))
+            self.sign = -1.0 if name.startswith("neg_") else 1.0
+            predictions = self._predict(full, features(self.everyone))
+            if KERNELS[metric].matches(
+                data.y, predictions, data.weights, self.sign * self.apparent
+            ):
+                self.kernel = KERNELS[metric]
+
+    def on_resample(
+        self, model: Estimator, features: Callable[[Array], Table], rows: Array
+    ) -> Array:
+        """Score a resample's fit on that resample, on all rows, and on the rows left out."""
+        counts = np.bincount(rows, minlength=len(self.everyone))
+        if self.kernel is None:
+            sets = (rows, self.everyone, np.flatnonzero(counts == 0))
+            return np.array([self._or_nan(model, features, part) for part in sets])
+        weights = np.stack([counts, np.ones(len(counts)), counts == 0])
+        return self._by_kernel(self.data.y, self._predict(model, features(self.everyone)), weights)
+
+    def without_information(self, full: Estimator, X: Table, rng: np.random.Generator) -> float:
+        """Score the full fit with each row's features paired with other rows' responses.
+
+        All n cyclic shifts of y would give every pair once; this takes an even sample of them.
+        """
+        n, y, order = len(self.everyone), self.data.y, rng.permutation(len(self.everyone))
+        count = min(n, _SHUFFLES, max(2_000_000 // n, 10))
+        shifts = np.arange(n) if count == n else rng.choice(n, count, replace=False)
+        partners = (order[(np.argsort(order) + shift) % n] for shift in shifts)
+        if self.kernel is None:
+            scores = [self._call(full, X, rows, y[rows]) for rows in partners]
+        else:
+            predictions, ones = self._predict(full, X), np.ones((1, n))
+            scores = [self._by_kernel(y, predictions[rows], ones)[0] for rows in partners]
+        return float(np.mean(scores))
+
+    def _predict(self, model: Estimator, X: Table) -> Array:
+        predictions = np.asarray(getattr(model, self.method)(X))
+        binary = self.method == "predict_proba" and predictions.shape[1] == 2
+        return predictions[:, 1] if binary else predictions
+
+    def _by_kernel(self, y: Array, predictions: Array, weights: Array) -> Array:
+        assert self.kernel is not None
+        own = 1 if self.data.weights is None else self.data.weights
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return self.sign * self.kernel.of_weights(y, predictions)(weights * own)
+
+    def _call(self, model: Estimator, X: Table, rows: Array, y: Array) -> float:
+        weights = self.data.weights
+        extra = {} if weights is None else {"sample_weight": weights[rows]}
+        return float(defined(partial(self.scorer, model, X, y, **extra)))
+
+    def _or_nan(self, model: Estimator, features: Callable[[Array], Table], rows: Array) -> float:
+        try:
+            return self._call(model, features(rows), rows, self.data.y[rows])
+        except ValueError:  # no rows, or too few classes, among those left out
+            return np.nan
+
+
+def _default_name(model: Estimator) -> str | None:
+    parts = Anatomy.of(model)
+    method = getattr(type(parts.final), "score", None)
+    known = {RegressorMixin.score: "r2", ClassifierMixin.score: "accuracy"}
+    return None if parts.searches else known.get(method)

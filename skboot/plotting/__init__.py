@@ -1,0 +1,7 @@
+"""Plots, as scikit-learn Display classes. They need matplotlib, from the ``plot`` extra."""
+
+from skboot.plotting._coefficients import CoefficientDisplay
+from skboot.plotting._predictions import PredictionBandDisplay
+from skboot.plotting._replicates import ReplicateDisplay
+
+__all__ = ["CoefficientDisplay", "PredictionBandDisplay", "ReplicateDisplay"]

@@ -1,0 +1,115 @@
+"""A fitted curve with its bands."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from skboot._data import as_table, column_names, numeric_columns, take
+from skboot._sklearn import safe_indexing
+from skboot._typing import Array, Estimator, Table
+from skboot.plotting._canvas import literal, subplots
+
+
+class PredictionBandDisplay:
+    """A fitted curve, its confidence band, and the band for new observations.
+
+    Parameters
+    ----------
+    x, prediction : ndarray of shape (n_points,)
+        With `x` in rising order.
+    confidence : ndarray of shape (n_points, 2)
+    interval : ndarray of shape (n_points, 2), optional
+    points : tuple of two arrays, optional
+        Observations to show.
+    feature : str, default=""
+    alpha : float, default=0.05
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    """
+
+    def __init__(
+        self,
+        x: Array,
+        prediction: Array,
+        confidence: Array,
+        interval: Array | None = None,
+        points: tuple[Array, Array] | None = None,
+        feature: str = "",
+        alpha: float = 0.05,
+    ):
+        self.x = x
+        self.prediction = prediction
+        self.confidence = confidence
+        self.interval = interval
+        self.points = points
+        self.feature = feature
+        self.alpha = alpha
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Estimator,
+        X: Table,
+        y: Table = None,
+        *,
+        feature: int | str = 0,
+        alpha: float = 0.05,
+        simultaneous: bool = False,
+        ax: Any = None,
+    ) -> Self:
+        """Plot a fitted model's predictions at the rows of X, against one feature.
+
+        For a smooth curve from a model of several features, pass rows that vary in that one alone.
+
+        Parameters
+        ----------
+        estimator : BootstrapRegressor with one output, or binary BootstrapClassifier
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,), optional
+            Observations to show.
+        feature : int or str, default=0
+        alpha, simultaneous
+            As in ``predict_conf_int``.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        PredictionBandDisplay
+        """
+        X = as_table(X)
+        x = numeric_columns(safe_indexing(X, feature, axis=1))[:, 0]
+        rows = take(X, order := np.argsort(x))
+        classifier = is_classifier(estimator)
+        prediction = estimator.predict_proba(rows)[:, 1:] if classifier else estimator.predict(rows)
+        if np.isnan(x).all() or prediction.size != len(x):
+            raise ValueError("The plot needs a numeric feature, and one output or two classes.")
+        confidence = estimator.predict_conf_int(rows, alpha, simultaneous=simultaneous)
+        interval = None if classifier else estimator.predict_interval(rows, alpha).reshape(-1, 2)
+        if y is not None:
+            y = np.ravel(y) == estimator.classes_[1] if classifier else np.ravel(y)
+        names = column_names(X) or [f"x{j}" for j in range(X.shape[1])]
+        name = feature if isinstance(feature, str) else names[feature]
+        curve = x[order], prediction.ravel(), confidence.reshape(len(x), -1, 2)[:, -1]
+        return cls(*curve, interval, None if y is None else (x, y), name, alpha).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw, on `ax` if it is given, and return the display."""
+        ax, level = subplots() if ax is None else ax, f"{100 * (1 - self.alpha):g}%"
+        bands = [(self.interval, 0.13, "prediction"), (self.confidence, 0.35, "confidence")]
+        for limits, shade, name in bands:
+            if limits is not None:
+                ax.fill_between(
+                    self.x, *limits.T, color="C0", alpha=shade, lw=0, label=f"{level} {name} band"
+                )
+        ax.plot(self.x, self.prediction, color="C0", label="fit")
+        if self.points is not None:
+            ax.plot(*self.points, ".", color="0.25", markersize=4)
+        ax.set_xlabel(literal(self.feature))
+        ax.legend(frameon=False)
+        ax.spines[["right", "top"]].set_visible(False)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

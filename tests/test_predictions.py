@@ -1,0 +1,113 @@
+"""The uncertainty of predictions."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from helpers import SCHEMES, classify, groups_for, regress
+from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression, PoissonRegressor
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeClassifier
+
+
+def covered(limits, y):
+    return (limits[..., 0] <= y) & (y <= limits[..., 1])
+
+
+def test_bands_agree_with_statsmodels(rng):
+    X, new = rng.normal(size=(400, 2)), rng.normal(size=(9, 2)) * 2
+    y = X[:, 0] + rng.normal(size=400)
+    expected = sm.OLS(y, sm.add_constant(X)).fit().get_prediction(sm.add_constant(new))
+    fitted = regress(scheme="residual", n_resamples=9999).fit(X, y)
+    mean, se = fitted.predict(new, return_std=True)
+    assert_allclose(mean, expected.predicted_mean)
+    assert_allclose(se, expected.se_mean, rtol=0.03)
+    assert_allclose(se, fitted.predict_replicates(new).std(axis=0, ddof=1))
+    for method in ("auto", "normal", "percentile", "pivotal", "bca"):
+        gap = fitted.predict_conf_int(new, method=method) - expected.conf_int()
+        assert (abs(gap) < 0.2 * se[:, None]).all()
+    assert_allclose(fitted.predict_interval(new), expected.conf_int(obs=True), atol=0.2)
+
+
+def test_the_simultaneous_band_of_a_line_is_working_hotellings(rng):
+    X, grid = rng.normal(size=(500, 1)), np.sinh(np.linspace(-5, 5, 99))[:, None]
+    fitted = regress(scheme="residual", n_resamples=9999).fit(X, rng.normal(size=500))
+    half = np.diff(fitted.predict_conf_int(grid, simultaneous=True))[:, 0] / 2
+    assert_allclose(
+        half / fitted.predict(grid, return_std=True)[1], np.sqrt(-2 * np.log(0.05)), rtol=0.03
+    )
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), KNeighborsRegressor()])
+@pytest.mark.parametrize("simultaneous", [False, True])
+def test_chunks_change_nothing(linear, monkeypatch, model, simultaneous):
+    X, y = linear
+    fitted = regress(model, scheme="wild").fit(X, np.c_[y, -y])
+    whole = fitted.predict_conf_int(X, simultaneous=simultaneous), fitted.predict(X, True)[1]
+    monkeypatch.setattr("skboot.prediction.bands._CHUNK_CELLS", 59 * 2 * 25)
+    assert whole[0].shape == fitted.predict_interval(X).shape == (60, 2, 2)
+    assert_allclose(fitted.predict_conf_int(X, simultaneous=simultaneous), whole[0])
+    assert_allclose(fitted.predict(X, return_std=True)[1], whole[1])
+
+
+@pytest.mark.parametrize("model", [None, DecisionTreeClassifier(max_depth=2)])
+@pytest.mark.parametrize("simultaneous", [False, True])
+def test_probability_bands_stay_in_range(binary, model, simultaneous):
+    X, y = binary
+    limits = classify(model).fit(X, y).predict_conf_int(3 * X, simultaneous=simultaneous)
+    assert limits.shape == (150, 2, 2)
+    assert ((limits >= 0) & (limits <= 1)).all()
+    assert_allclose(limits[:, 0], 1 - limits[:, 1, ::-1], atol=1e-9)
+
+
+def noisy(rng, n, spread):
+    X = rng.uniform(size=(n, 2))
+    return X, 3 * X[:, 0] + spread(X) * rng.normal(size=n)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize(
+    "model", [LinearRegression(), RandomForestRegressor(5), KNeighborsRegressor(1)]
+)
+def test_new_observations_are_covered(rng, scheme, model):
+    if scheme == "bayesian" and isinstance(model, KNeighborsRegressor):
+        model = RandomForestRegressor(2)
+    (X, y), (new, truth) = (noisy(rng, n, lambda X: 1) for n in (1000, 3000))
+    fitted = regress(model, scheme=scheme, n_resamples=12).fit(
+        X, y, groups=groups_for(scheme, 1000)
+    )
+    assert covered(fitted.predict_interval(new, 0.1), truth).mean() == pytest.approx(0.9, abs=0.035)
+
+
+def test_intervals_widen_with_the_noise(rng):
+    (X, y), (new, truth) = (noisy(rng, n, lambda X: 0.1 + 2 * X[:, 1]) for n in (2000, 20_000))
+    limits = regress().fit(X, y).predict_interval(new, 0.1)
+    for part in (new[:, 1] < 0.25, new[:, 1] > 0.75):
+        assert covered(limits, truth)[part].mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_intervals_follow_skew_and_widen_far_from_the_data(rng):
+    X = rng.normal(size=(2000, 1))
+    fitted = regress(n_resamples=999).fit(X, rng.exponential(size=2000))
+    near, far = fitted.predict_interval([[0], [100]], 0.1)
+    assert_allclose(near, -np.log([0.95, 0.05]), atol=0.2)
+    assert np.ptp(far) > 2 * np.ptp(near)
+
+
+def test_counts_are_not_predicted_below_zero(rng):
+    X = rng.normal(size=(200, 1))
+    fitted = regress(PoissonRegressor(alpha=0)).fit(X, rng.poisson(np.exp(X[:, 0])))
+    assert fitted.predict_interval(X).min() == 0
+
+
+def test_refusals(linear):
+    X, y = linear
+    fitted = regress(keep_estimators=False).fit(X, y)
+    for call in (fitted.predict_replicates, fitted.predict_conf_int, fitted.predict_interval):
+        with pytest.raises(ValueError, match="keep_estimators=True"):
+            call(X)
+    with pytest.raises(ValueError, match="too few rows"):
+        regress().fit(X, y).predict_interval(X, alpha=0.001)
+    with pytest.raises(ValueError, match="expecting 3 features"):
+        regress().fit(X, y).predict_conf_int(X[:, :2])
