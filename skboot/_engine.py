@@ -1,6 +1,7 @@
 """The only loop over batches, joblib call and progress bar."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
@@ -93,17 +94,29 @@ def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False
     if threads and task.cost is not None and task.cost * count < _WORTH_THREADS:
         workers = 1
     jobs, config = _split(count, _job_size(task, count, workers, verbose)), get_config()
+    if workers == 1 or len(jobs) == 1:
+        done: Iterable[Batch] = (_work(task, job, config) for job in jobs)
+    elif backend.supports_return_generator:
+        done = _stream(Parallel(workers, prefer=prefer, return_as="generator", batch_size=1), task, jobs, config)
+    else:  # the multiprocessing backend can neither stream results nor pickle closures
+        sent = wrap_non_picklable_objects(task, keep_wrapper=False)
+        done = Parallel(workers)(delayed(_work)(sent, job, config) for job in jobs)
     with _one_blas_thread(workers > 1 and threads):
-        if workers == 1 or len(jobs) == 1:
-            done: Iterable[Batch] = (_work(task, job, config) for job in jobs)
-        else:
-            streams = backend.supports_return_generator
-            # The multiprocessing backend can neither stream results nor pickle closures.
-            sent = task if streams else wrap_non_picklable_objects(task, keep_wrapper=False)
-            return_as = "generator" if verbose and streams else "list"
-            pool = Parallel(workers, prefer=prefer, return_as=return_as, batch_size=1)
-            done = pool(delayed(_work)(sent, job, config) for job in jobs)
         return Batch.join(list(_with_progress(done, jobs) if verbose else done))
+
+
+def _stream(pool: Parallel, task: Task, jobs: list[range], config: dict[str, Any]) -> Iterator[Batch]:
+    """Yield the jobs' batches. If a Dask worker dies with the only copy of the data, resend it."""
+    n_done = 0
+    for attempts_left in reversed(range(3)):
+        try:
+            for batch in pool(delayed(_work)(task, job, config) for job in jobs[n_done:]):
+                n_done += 1
+                yield batch
+            return
+        except CancelledError:
+            if not attempts_left:
+                raise
 
 
 def _job_size(task: Task, count: int, workers: int, verbose: bool) -> int:
