@@ -17,7 +17,7 @@ from skboot._typing import Array
 from skboot._warnings import Tally, record
 
 #: Operations below which starting joblib takes longer than a second core saves.
-_WORTH_THREADS = 1.5e9
+_WORTH_THREADS = 8e8
 
 
 @dataclass
@@ -97,15 +97,22 @@ def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False
     if workers == 1 or len(jobs) == 1:
         done: Iterable[Batch] = (_work(task, job, config) for job in jobs)
     elif backend.supports_return_generator:
-        done = _stream(Parallel(workers, prefer=prefer, return_as="generator", batch_size=1), task, jobs, config)
+        done = _stream(
+            Parallel(workers, prefer=prefer, return_as="generator", batch_size=1),
+            task,
+            jobs,
+            config,
+        )
     else:  # the multiprocessing backend can neither stream results nor pickle closures
         sent = wrap_non_picklable_objects(task, keep_wrapper=False)
         done = Parallel(workers)(delayed(_work)(sent, job, config) for job in jobs)
-    with _one_blas_thread(workers > 1 and threads):
+    with one_blas_thread(workers > 1 and threads):
         return Batch.join(list(_with_progress(done, jobs) if verbose else done))
 
 
-def _stream(pool: Parallel, task: Task, jobs: list[range], config: dict[str, Any]) -> Iterator[Batch]:
+def _stream(
+    pool: Parallel, task: Task, jobs: list[range], config: dict[str, Any]
+) -> Iterator[Batch]:
     """Yield the jobs' batches. If a Dask worker dies with the only copy of the data, resend it."""
     n_done = 0
     for attempts_left in reversed(range(3)):
@@ -145,7 +152,8 @@ def _with_progress(done: Iterable[Batch], jobs: list[range]) -> Iterable[Batch]:
             yield batch
 
 
-def _one_blas_thread(wanted: bool) -> AbstractContextManager[Any]:
+def one_blas_thread(wanted: bool) -> AbstractContextManager[Any]:
+    """Limit BLAS to one thread, if that is `wanted`."""
     return _thread_pools().limit(limits=1, user_api="blas") if wanted else nullcontext()
 
 

@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skboot._data import as_table
+from skboot._engine import one_blas_thread
 from skboot._report import report
 from skboot._run import Options, resample
 from skboot._typing import Array, Estimator, Seed, Table
@@ -19,7 +20,7 @@ from skboot.estimators.coefficients import CoefficientInference
 from skboot.estimators.inputs import Inputs
 from skboot.estimators.keeping import check_memory, keep
 from skboot.estimators.outcome import conclude
-from skboot.estimators.problem import Problem
+from skboot.estimators.problem import Problem, is_light
 from skboot.exceptions import NoInferenceError
 from skboot.models.weights import accept_weights
 from skboot.prediction.bands import Bands
@@ -97,7 +98,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
         )
         model, fit_params = self._checked_model(), self._route("fit", fit_params)
         validate_data(self, X, y, skip_check_array=True)
-        with record() as caught:
+        with record() as caught, one_blas_thread(is_light(model, X)):
             inputs = Inputs.check(
                 model, options.scheme, X, y, sample_weight, groups, strata, fit_params
             )

@@ -8,14 +8,15 @@ import numpy as np
 
 from skboot._options import check_option
 from skboot._run import Options
-from skboot._typing import Array, Estimator
+from skboot._typing import Array, Estimator, Table
 from skboot.estimators.inputs import Inputs
 from skboot.exceptions import SeparationError
 from skboot.inference.summary import listing
-from skboot.models.objective import SQUARED_ERROR
+from skboot.models.objective import SQUARED_ERROR, objective_of
 from skboot.models.pilot import make_pilot
 from skboot.models.recipe import Recipe
 from skboot.models.statistic import ModelStatistic
+from skboot.models.structure import Anatomy
 from skboot.models.terms import Terms
 from skboot.models.weights import check_reweightable
 from skboot.schemes import Bayesian
@@ -104,3 +105,9 @@ class Problem:
         if not self.terms.linear or not design.narrow:
             return response
         return design.unpenalised.scores()
+
+
+def is_light(model: Estimator, X: Table) -> bool:
+    """Tell whether a fit is a linear one so small that BLAS threads would only slow it down."""
+    cells = np.prod(getattr(X, "shape", 0))
+    return bool(cells <= 2e6) and objective_of(Anatomy.of(model).final) is not None

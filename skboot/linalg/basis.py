@@ -98,10 +98,14 @@ def generic(size: int) -> Array:
 
 
 def densify_small(X: Any) -> Any:
-    """Make a small sparse matrix dense, which is faster and more accurate; others become CSR."""
+    """Make a small sparse matrix dense, which is faster and more accurate, and others CSR."""
     if not sparse.issparse(X):
         return X
-    return X.toarray() if X.shape[0] * X.shape[1] <= _DENSE_CELLS else sparse.csr_array(X)
+    if X.shape[0] * X.shape[1] <= _DENSE_CELLS:
+        return X.toarray()
+    X = sparse.csr_array(X)
+    X.sum_duplicates()
+    return X
 
 
 def constant_columns(X: Any, fit_intercept: bool) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from skboot._typing import Array
 from skboot.linalg.basis import Basis, chunks
 from skboot.linalg.families import Family
-from skboot.linalg.gram import Grams
+from skboot.linalg.gram import Grams, weighted_sums
 from skboot.linalg.newton import Optimum
 
 #: Each precision, with the error (in standard errors, roughly) at which it hands over.
@@ -55,6 +55,9 @@ class BatchedNewton:
         if (basis.weights != 1).any():
             self.weighted = {k: (rows * basis.weights).astype(k) for k, rows in self.rows.items()}
         self.grams = Grams(basis.features * np.sqrt(basis.weights)[:, None])
+        self.scores = np.hstack(
+            [basis.features * (basis.weights * g)[:, None] for g in family.gradient(optimum.eta, y)]
+        )
         self.curvature = family.curvature(optimum.eta, y)
         self.unit = np.average(self.curvature[0, 0], weights=basis.weights)
         # The length of a step that moves the linear predictor by 1 in a typical row.
@@ -75,16 +78,26 @@ class BatchedNewton:
             weights, y, penalty, theta, inverse, np.ones(size), np.zeros(size, dtype=bool)
         )
         self._invert(state, everyone, self.curvature[:, :, None])
+        # At the start all replicates share their rows' gradients, unless y is new.
+        first = (
+            None
+            if y is not None
+            else weighted_sums(weights, self.scores).reshape(theta.shape) + theta @ penalty
+        )
         for precision, tolerance in _PHASES:
-            self._iterate(state, precision, tolerance * self.standard_error)
+            self._iterate(state, precision, tolerance * self.standard_error, first)
+            first = None
         return state.theta, state.doubtful
 
-    def _iterate(self, state: _State, precision: type, tolerance: float) -> None:
+    def _iterate(
+        self, state: _State, precision: type, tolerance: float, known: Array | None
+    ) -> None:
         active, last = np.flatnonzero(~state.doubtful), np.full(len(state.theta), np.nan)
         for _ in range(_MAX_STEPS):
             if not len(active):
                 return
-            gradient = self._gradient(state, active, precision).reshape(len(active), -1, 1)
+            gradient = self._gradient(state, active, precision) if known is None else known[active]
+            gradient, known = gradient.reshape(len(active), -1, 1), None
             step = (state.inverse[active] @ gradient).reshape(len(active), *self.start.shape)
             length = np.sqrt(np.einsum("ijk,ijk->i", step, step))
             state.theta[active] -= step * np.minimum(self.long / length, 1)[:, None, None]

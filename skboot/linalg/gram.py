@@ -15,10 +15,10 @@ _WIDE = 60
 
 def weighted_sums(weights: Array, values: Any, factors: Array | None = None) -> Array:
     """Return ``(weights * factors) @ values``, converting a cache-sized piece at a time."""
-    if (weights.dtype == float and factors is None) or sparse.issparse(values):
-        return _piece(weights, factors, slice(None)) @ values
+    if weights.dtype == float and factors is None:
+        return weights @ values
     total = np.zeros((len(weights), values.shape[1]))
-    for rows in chunks(len(values), len(weights), 2**16):
+    for rows in chunks(values.shape[0], len(weights), 2**22 if sparse.issparse(values) else 2**17):
         total += _piece(weights, factors, rows) @ values[rows]
     return total
 
@@ -47,22 +47,40 @@ def outer_products(rows: Array) -> Array:
     return products.T
 
 
+def _sparse_outer_products(rows: sparse.csr_array) -> sparse.csr_array:
+    """Pair each stored entry with itself and with those after it in its row."""
+    rows = rows.sorted_indices()
+    lengths, entries = np.diff(rows.indptr), np.arange(rows.nnz)
+    partners = np.repeat(rows.indptr[1:], lengths) - entries
+    first = np.repeat(entries, partners)
+    second = first + np.arange(len(first)) - np.repeat(np.cumsum(partners) - partners, partners)
+    position = triangle(rows.shape[1])[2]
+    columns = position[rows.indices[first], rows.indices[second]]
+    pointers = np.append(0, np.cumsum(lengths * (lengths + 1) // 2))
+    products = rows.data[first] * rows.data[second]
+    return sparse.csr_array((products, columns, pointers), shape=(len(lengths), position.max() + 1))
+
+
 class Grams:
     """Gram matrices of the same rows under many weightings of their units.
 
     Parameters
     ----------
-    rows : ndarray of shape (n_rows, width)
+    rows : ndarray or CSR matrix of shape (n_rows, width)
     codes : ndarray of shape (n_rows,), optional
         The unit of each row. None makes each row a unit.
     """
 
-    def __init__(self, rows: Array, codes: Array | None = None):
+    def __init__(self, rows: Any, codes: Array | None = None):
         self.width = rows.shape[1]
-        n_units = len(rows) if codes is None else codes.max() + 1
-        fits = n_units * self.width * (self.width + 1) // 2 <= _STORED_CELLS
-        self.stored = packed_grams(rows, codes) if fits else None
-        self.rows, self.codes = (rows[:0], None) if fits else (rows, codes)
+        n_units = rows.shape[0] if codes is None else codes.max() + 1
+        if sparse.issparse(rows):
+            fits = (np.diff(rows.indptr) ** 2.0).sum() <= _STORED_CELLS / 2
+            self.stored, self.codes = _sparse_outer_products(rows) if fits else None, codes
+        else:
+            fits = n_units * self.width * (self.width + 1) // 2 <= _STORED_CELLS
+            self.stored, self.codes = (packed_grams(rows, codes), None) if fits else (None, codes)
+        self.rows = rows[:0] if fits else rows
 
     def __call__(self, weights: Array, factors: Array | None = None) -> Array:
         """Return a matrix for each row of `weights`, which has one column a unit.
@@ -71,8 +89,9 @@ class Grams:
         """
         position = triangle(self.width)[2]
         if self.stored is not None:
+            weights = weights if self.codes is None else weights[:, self.codes]
             return weighted_sums(weights, self.stored, factors)[:, position]
-        if self.width > _WIDE:
+        if self.width > _WIDE or sparse.issparse(self.rows):
             each = np.broadcast_to(1.0 if factors is None else factors, weights.shape)
             return np.stack([self._one(w * f) for w, f in zip(weights, each, strict=True)])
         packed = np.zeros((len(weights), position.max() + 1))
@@ -84,6 +103,8 @@ class Grams:
     def _one(self, unit_weights: Array) -> Array:
         """Use the rows that were drawn alone, a third fewer than all."""
         weights = unit_weights if self.codes is None else unit_weights[self.codes]
+        if sparse.issparse(self.rows):
+            return (self.rows.T @ (self.rows * weights[:, None])).toarray()
         drawn = np.flatnonzero(weights)
         gram = np.zeros((self.width, self.width))
         for piece in chunks(len(drawn), self.width):

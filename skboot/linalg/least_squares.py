@@ -96,11 +96,13 @@ class Reweighting:
         self.fit, self.codes, self.fraction = fit, codes, fraction
         basis = fit.basis
         self.probe = generic(basis.rank)[:, None] - 1.5
-        self.grams = None
+        root = np.sqrt(basis.weights / fraction)[:, None]
         if basis.mix is None:
             rows = np.hstack([basis.features, fit.residuals])
-            rows *= np.sqrt(basis.weights / fraction)[:, None]
-            self.grams = Grams(rows, codes)
+            rows *= root
+        else:
+            rows = sparse.csr_array(sparse.hstack([basis.features, fit.residuals]) * root)
+        self.grams = Grams(rows, codes)
 
     def __call__(self, weights: Array, strength: Strength | None) -> tuple[Array, Array]:
         """Return coefficients and slack, both of shape (b, n_outputs, 1 + n_features)."""
@@ -122,13 +124,10 @@ class Reweighting:
         return (weights if self.codes is None else weights[self.codes]) / self.fraction
 
     def _equations(self, weights: Array) -> tuple[Array, Array]:
-        basis, rank = self.fit.basis, self.fit.basis.rank
-        if self.grams is not None:
-            grams = self.grams(weights)
-            return grams[:, :rank, :rank], grams[:, :rank, rank:]
-        by_row = [basis.weights * self._factors(unit_weights) for unit_weights in weights]
-        moments = [basis.project(w[:, None] * self.fit.residuals) for w in by_row]
-        return np.stack([basis.gram(w) for w in by_row]), np.stack(moments)
+        basis, grams = self.fit.basis, self.grams(weights)
+        width = basis.features.shape[1]
+        mixed = basis.mixed(grams[..., :width]).mT
+        return basis.mixed(mixed[..., :width]), mixed[..., width:]
 
 
 def solve_iteratively(

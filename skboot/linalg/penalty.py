@@ -8,6 +8,7 @@ from scipy import sparse
 
 from skboot._typing import Array
 from skboot.linalg.basis import Basis, chunks, constant_columns
+from skboot.linalg.gram import weighted_sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +48,14 @@ class Penalty:
     def __init__(
         self, X: Any, weights: Array, fit_intercept: bool, per_weight: bool, standardised: Array
     ):
-        self.X, self.weights, self.fit_intercept = X, weights, fit_intercept
-        self.per_weight, self.standardised = per_weight, standardised
+        self.weights, self.fit_intercept, self.per_weight = weights, fit_intercept, per_weight
         self.varies = ~constant_columns(X, fit_intercept)
-        self.mean = 0.0 if sparse.issparse(X) else weights @ X / weights.sum() * fit_intercept
-        self.variance = np.where(self.varies, self._variance(np.ones((1, len(weights))))[0][0], 1)
+        # Only a column with ties can become constant.
+        self.watched = np.flatnonzero(self.varies & (standardised | _has_ties(X)))
+        self.X = X if len(self.watched) == X.shape[1] else X[:, self.watched]
+        self.standardised = standardised[self.watched]
+        self.mean = 0.0 if sparse.issparse(X) else weights @ self.X / weights.sum() * fit_intercept
+        self.variance = self._variance(np.ones((1, len(weights))), weights.sum())
 
     def unchanged(self, size: int) -> Strength:
         """Return the strength for replicates that keep every row."""
@@ -60,26 +64,41 @@ class Penalty:
 
     def __call__(self, counts: Array, fraction: float = 1.0) -> Strength:
         """Return the strength for each row of `counts`, of shape (b, n_rows)."""
-        variance, total = self._variance(counts)
-        ratio = variance / self.variance
-        lost = (ratio < 1e-7) & self.varies
-        for i in np.flatnonzero(lost.any(axis=1)):  # so small a variance may be rounding, or real
-            columns = np.flatnonzero(lost[i])
-            lost[i, columns] = constant_columns(
-                self.X[:, columns][counts[i] > 0], self.fit_intercept
-            )
-        ratio = np.where(self.standardised & self.varies & ~lost, np.maximum(ratio, 1e-30), 1.0)
+        ratio = np.ones((len(counts), len(self.varies)))
+        lost = ratio == 0
+        if not self.per_weight and not len(self.watched):
+            return Strength(ratio, ratio, lost)
+        total = weighted_sums(counts, self.weights[:, None])
+        if len(self.watched):
+            own = self._variance(counts, total) / self.variance
+            gone = own < 1e-7
+            for i in np.flatnonzero(gone.any(axis=1)):  # so little may be rounding, or real
+                columns = np.flatnonzero(gone[i])
+                gone[i, columns] = constant_columns(
+                    self.X[:, columns][counts[i] > 0], self.fit_intercept
+                )
+            ratio[:, self.watched] = np.where(self.standardised & ~gone, np.maximum(own, 1e-30), 1)
+            lost[:, self.watched] = gone
         share = total / fraction / self.weights.sum() if self.per_weight else 1.0
         return Strength(share * ratio, share * np.sqrt(ratio), lost)
 
-    def _variance(self, counts: Array) -> tuple[Array, Array]:
-        first, second = np.zeros((2, len(counts), len(self.varies)))
-        total = np.zeros((len(counts), 1))
+    def _variance(self, counts: Array, total: Array | float) -> Array:
+        first, second = np.zeros((2, len(counts), len(self.watched)))
         is_sparse = sparse.issparse(self.X)
-        for rows in chunks(len(self.weights), len(counts), 2**22 if is_sparse else 2**17):
+        for rows in chunks(
+            len(self.weights), max(len(counts), len(self.watched)), 2**22 if is_sparse else 2**17
+        ):
             w, x = counts[:, rows] * self.weights[rows], self.X[rows]
             x = x if is_sparse else x - self.mean
             first += w @ x
             second += w @ (x * x)
-            total += w.sum(axis=1, keepdims=True)
-        return second / total - (first / total) ** 2 * self.fit_intercept, total
+        return second / total - (first / total) ** 2 * self.fit_intercept
+
+
+def _has_ties(X: Any) -> Array | bool:
+    if sparse.issparse(X) or len(X) < 30:
+        return True
+    few = np.sort(
+        X[np.random.default_rng(0).choice(len(X), min(len(X), 200), replace=False)], axis=0
+    )
+    return (few[1:] == few[:-1]).any(axis=0)

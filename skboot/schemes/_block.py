@@ -12,7 +12,7 @@ from skboot.linalg.basis import chunks
 from skboot.schemes._base import Sample, Scheme
 from skboot.schemes._draws import RowDraws, RunDraws
 from skboot.schemes._jackknife import delete_each, jackknife_size
-from skboot.schemes._streams import Streams
+from skboot.schemes._streams import Streams, integers
 from skboot.schemes._units import Units
 
 
@@ -104,7 +104,7 @@ def _fixed_runs(
     offsets[np.concatenate(series)] = np.concatenate([np.arange(size) % length for size in sizes])
 
     def draw(rng: np.random.Generator, size: int) -> Array:
-        return first + rng.integers(n_starts, size=(size, blocks.count))
+        return first + integers(rng, n_starts, (size, blocks.count))
 
     def rows(starts: Array) -> Array:
         return ring.take(blocks.spread(starts) + offsets)

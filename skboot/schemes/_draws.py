@@ -36,19 +36,15 @@ class Draws:
     #: False for deletions, which are fixed.
     random: bool = True
 
-    @property
+    @cached_property
     def n_bytes(self) -> int:
         """The memory that `matrix` takes for each replicate."""
-        return self._one.nbytes
+        return next(self.pages(range(1))).nbytes
 
     @property
     def cost(self) -> int:
-        """Rough operations to draw one number."""
-        return 20 if self._one.dtype == np.int8 else 150
-
-    @cached_property
-    def _one(self) -> Array:
-        return self.matrix(range(1))
+        """Rough operations to draw one number. Signs take a byte each, and are cheap."""
+        return 40 if self.n_bytes == self.units.count else 150
 
     def pieces(self, batch: range) -> Iterator[Units]:
         """Yield each replicate's rows as independent pieces."""
@@ -87,6 +83,16 @@ class RowDraws(Draws):
     aligned: bool = True
     #: Draws positions within a replicate, to resample it in its turn.
     redraw: Draw | None = None
+
+    @property
+    def n_bytes(self) -> int:
+        """The memory that `matrix` takes for each replicate."""
+        return self.units.count
+
+    @property
+    def cost(self) -> int:
+        """Rough operations to draw and count one number."""
+        return 150
 
     def nested(self, size: int, streams: Streams) -> "RowDraws":
         """Return `size` resamples of each replicate, one replicate after another."""
@@ -197,6 +203,13 @@ class NoiseDraws(ResponseDraws):
     def each(self, batch: range) -> Iterator[Array]:
         """Yield the responses of each replicate."""
         return (self.fitted + noise for noise in super().each(batch))
+
+    def totals(self, batch: range, values: Array) -> Array:
+        """Multiply each replicate's noise by `values`; of shape (b, n_outputs, n_columns)."""
+        # Small pages are used while they are in the cache; those of long data are too thin.
+        pages = self.pages(batch) if self.units.count < 12_000 else [self.matrix(batch)]
+        products = [[noise[..., k] @ values for k in range(noise.shape[2])] for noise in pages]
+        return np.hstack(products).swapaxes(0, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from skboot._options import check_option
 from skboot._typing import Array
 from skboot.schemes._base import Pilot, Sample, Scheme
 from skboot.schemes._draws import MultiplierDraws, NoiseDraws, ResponseDraws
-from skboot.schemes._streams import Pages, Streams
+from skboot.schemes._streams import Pages, Streams, integers, random_words
 
 RESIDUAL_FORMS = ("raw", "hc2", "hc3")
 _FEW_GROUPS = 12
@@ -62,7 +62,7 @@ class Residual(_ModelBased):
         weighted = bool((root != 1).any())
 
         def from_pool(rng: np.random.Generator, pool: Array, shape: tuple[int, int]) -> Array:
-            return pool.take(rng.integers(len(pool), size=shape), axis=0, mode="clip")
+            return pool.take(integers(rng, len(pool), shape), axis=0, mode="clip")
 
         def noise(rng: np.random.Generator, size: int) -> Array:
             if units.strata is None:
@@ -179,7 +179,7 @@ class Parametric(_ModelBased):
 
 
 def _rademacher(rng: np.random.Generator, size: int, width: int) -> Array:
-    words = rng.bit_generator.random_raw(-(-size * width // 64)).astype("<u8", copy=False)
+    words = random_words(rng, size * width)
     signs = np.unpackbits(words.view(np.uint8), count=size * width).view(np.int8)
     signs += signs
     signs -= 1
@@ -193,7 +193,7 @@ def _mammen(rng: np.random.Generator, size: int, width: int) -> Array:
 
 def _webb(rng: np.random.Generator, size: int, width: int) -> Array:
     points = np.sqrt([0.5, 1, 1.5])
-    return np.concatenate([-points, points])[rng.integers(6, size=(size, width))]
+    return np.concatenate([-points, points])[integers(rng, 6, (size, width))]
 
 
 def _normal(rng: np.random.Generator, size: int, width: int) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skboot._typing import Array
+from skboot.schemes._streams import integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +84,9 @@ class Units:
     def resample(self, rng: np.random.Generator, size: int) -> Array:
         """Draw `size` sets of units with replacement, each from its own stratum."""
         if self.strata is None:
-            return rng.integers(self.count, size=(size, self.count))
+            return integers(rng, self.count, (size, self.count))
         order, first, length = self._stratum_ranges
-        return order[first + rng.integers(length, size=(size, self.count))]
+        return order[first + integers(rng, length, (size, self.count))]
 
     @cached_property
     def _stratum_ranges(self) -> tuple[Array, Array, Array]:

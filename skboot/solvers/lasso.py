@@ -21,11 +21,8 @@ class LassoSolver(LinearSolver):
         assert design.objective is not None
         coef, w = get_coefficients(design.estimator), design.weights
         super().__init__(coef, np.zeros_like(coef), penalty)
-        self.objective, self.mean, self.scale = (
-            design.objective,
-            penalty.mean,
-            np.sqrt(penalty.variance),
-        )
+        self.objective, self.mean = design.objective, w @ design.X / w.sum() * design.fit_intercept
+        self.scale = np.where(penalty.varies, np.sqrt(w @ (design.X - self.mean) ** 2 / w.sum()), 1)
         self.start, self.varies = coef[:, 1:] * self.scale, penalty.varies
         Y = design.response.reshape(len(w), -1)
         self.offset = w @ Y / w.sum() * design.fit_intercept

@@ -96,11 +96,11 @@ class LeastSquaresSolver(LinearSolver):
             scores = [basis.features * w]
 
         def solve(batch: range) -> Solutions:
-            drawn = draws.matrix(batch)
             if isinstance(draws, MultiplierDraws):
+                drawn = draws.matrix(batch)
                 sums = np.stack([weighted_sums(drawn, part) for part in scores], axis=1)
             else:
-                sums = np.stack([drawn[..., k] @ scores[0] for k in range(len(centre))], axis=1)
+                sums = draws.totals(batch, scores[0])
             coef = centre + np.tensordot(basis.mixed(sums), basis.to_coef, axes=(2, 1))
             return Solutions(coef, self.fit.slack, np.zeros(len(batch), dtype=bool), None)
 

@@ -1,0 +1,1 @@
+"""Speed and coverage studies. Run them from the repository root with ``python -m``."""

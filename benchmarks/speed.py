@@ -1,0 +1,25 @@
+"""How fast skboot is: ``python -m benchmarks.speed [table ...]``. Run it on an idle machine."""
+
+import argparse
+
+from benchmarks import interfaces, models, peers
+from benchmarks.report import print_setting
+
+TABLES = {
+    "least-squares": models.least_squares,
+    "other-linear": models.other_linear,
+    "real": models.real_data,
+    "generic": models.generic,
+    "peers": peers.peers,
+    "interfaces": interfaces.interfaces,
+    "growth": models.growth,
+    "limits": models.limits,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=", ".join(TABLES))
+    names = parser.parse_args().tables
+    print_setting()
+    for name in names:
+        TABLES[name]()
