@@ -7,13 +7,14 @@ coverage over the study's cells, the worst cell, and the median width beside the
 import argparse
 import warnings
 from contextlib import suppress
+from importlib import import_module
 from itertools import product
 
 import numpy as np
 import statsmodels.api as sm
 from joblib import Parallel, delayed
 from scipy import stats
-from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.linear_model import PoissonRegressor
 
 from benchmarks import designs
 from benchmarks.report import print_setting, print_table
@@ -77,9 +78,8 @@ def clusters(scheme):
 def glm(rng, kind, n):
     X, y, truth = designs.generalised(rng, kind, n)
     if kind == "logistic":
-        unpenalised = {"alpha": 0} if hasattr(LogisticRegression(), "alpha") else {"C": np.inf}
         model, wrapper, family = (
-            LogisticRegression(**unpenalised),
+            designs.UNPENALISED_LOGISTIC,
             BootstrapClassifier,
             sm.families.Binomial(),
         )
@@ -235,14 +235,16 @@ def report(name, n_samples, by_cell):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=list(STUDIES), help=", ".join(STUDIES))
+    names = [*STUDIES, "bands", "new_observations"]
+    parser.add_argument("studies", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--samples", type=int, default=1000, help="samples in each cell")
     parser.add_argument("--cells", action="store_true", help="also print every cell")
     arguments = parser.parse_args()
     print_setting()
     error = 100 * np.sqrt(0.95 * 0.05 / arguments.samples)
-    print(
-        f"Monte Carlo error of a cell: {error:.2f} points; a perfect method's gap: {0.8 * error:.2f}"
-    )
+    print(f"Monte Carlo error of a cell: {error:.2f}; a perfect method's gap: {0.8 * error:.2f}")
     for study in arguments.studies:
-        report(study, arguments.samples, arguments.cells)
+        if study in STUDIES:
+            report(study, arguments.samples, arguments.cells)
+        else:  # imported here, since these need MAPIE and the R data sets
+            getattr(import_module("benchmarks.predictions"), study)(arguments.samples)

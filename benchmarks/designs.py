@@ -2,6 +2,11 @@
 
 import numpy as np
 from scipy import signal, special, stats
+from sklearn.linear_model import LogisticRegression
+
+UNPENALISED_LOGISTIC = LogisticRegression(
+    **{"alpha": 0} if hasattr(LogisticRegression(), "alpha") else {"C": np.inf}
+)
 
 
 def regression(rng, kind, n):

@@ -194,6 +194,21 @@ def generic():
 
 
 def growth():
+    def row(model, scheme, n, count):
+        X, y = simulate(n, 10, model)
+        wrapper = wrap(model, scheme=scheme, n_resamples=count)
+        time = seconds(lambda: wrapper.fit(X, y).conf_int(), 0.2, most=1)
+        peak = peak_megabytes(lambda: wrapper.fit(X, y))
+        memory, per_cell = f"{peak:.0f} ({3 * X.nbytes / 1e6 + 300:.0f})", 1e9 * time / n / count
+        return [
+            f"{type(model).__name__}, {scheme}",
+            f"{n:,}",
+            count,
+            show(time),
+            f"{per_cell:.1f}",
+            memory,
+        ]
+
     def rows():
         for model, scheme in [
             (LinearRegression(), "pairs"),
@@ -201,21 +216,7 @@ def growth():
             (LogisticRegression(), "pairs"),
         ]:
             for n, count in [(10_000, B), (100_000, B), (100_000, 2 * B + 1), (1_000_000, B)]:
-                X, y = simulate(n, 10, model)
-                wrapper = wrap(model, scheme=scheme, n_resamples=count)
-                time = seconds(lambda: wrapper.fit(X, y).conf_int(), 0.2)  # noqa: B023
-                peak = peak_megabytes(
-                    lambda: wrapper.set_params(n_resamples=min(count, 499)).fit(X, y)
-                )
-                name, per_cell = f"{type(model).__name__}, {scheme}", 1e9 * time / n / count
-                yield [
-                    name,
-                    f"{n:,}",
-                    count,
-                    show(time),
-                    f"{per_cell:.1f}",
-                    f"{peak:.0f} ({3 * X.nbytes / 1e6 + 300:.0f})",
-                ]
+                yield row(model, scheme, n, count)
 
     header = [
         "Model, 10 columns",

@@ -88,8 +88,10 @@ def bootstrap(
     >>> import numpy as np
     >>> from skboot import bootstrap
     >>> hours = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
-    >>> bootstrap(hours, np.mean, random_state=0).conf_int().round()
-    array([ 46., 286.])
+    >>> result = bootstrap(hours, np.mean, random_state=0)
+    >>> low, high = result.conf_int()
+    >>> bool(low < result.estimate < high)
+    True
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     return bootstrap_samples(

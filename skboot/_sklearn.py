@@ -14,6 +14,7 @@ __all__ = [
     "BaseImputer",
     "BaseSearchCV",
     "check_sample_weight",
+    "has_callbacks",
     "input_positions",
     "logistic_penalty",
     "num_samples",
@@ -50,3 +51,8 @@ def unset_weight_requests(step: Estimator) -> list[str]:
     request = step._get_metadata_request()
     methods = ("fit", "score")
     return [m for m in methods if getattr(request, m).requests.get("sample_weight", False) is None]
+
+
+def has_callbacks(estimator: Estimator) -> bool:
+    """Tell whether callbacks are set on an estimator. Its clones share them."""
+    return bool(getattr(estimator, "_skl_callbacks", None))

@@ -132,7 +132,7 @@ class _Ranked(Weighted):
         def evaluate(weights: Array) -> Array:
             total = np.int32 if weights.dtype.kind in "iu" else float
             columns = [
-                read(weights.take(order, axis=1).cumsum(axis=1, dtype=total))
+                read(weights.take(order, axis=1).astype(total).cumsum(axis=1, dtype=total))
                 for read, order in zip(readers, orders, strict=True)
             ]
             return np.stack(columns, axis=-1).reshape(len(weights), -1)

@@ -27,7 +27,17 @@ def test_bands_agree_with_statsmodels(rng):
     for method in ("auto", "normal", "percentile", "pivotal", "bca"):
         gap = fitted.predict_conf_int(new, method=method) - expected.conf_int()
         assert (abs(gap) < 0.2 * se[:, None]).all()
-    assert_allclose(fitted.predict_interval(new), expected.conf_int(obs=True), atol=0.2)
+
+
+def test_even_gaussian_noise_gives_the_textbook_interval(rng):
+    """The search for unequal noise finds some by chance in about one sample of twenty."""
+    agree = []
+    for _ in range(20):
+        X, y, new = rng.normal(size=(2000, 2)), rng.normal(size=2000), rng.normal(size=(9, 2))
+        expected = sm.OLS(y, sm.add_constant(X)).fit().get_prediction(sm.add_constant(new))
+        gap = regress().fit(X, y).predict_interval(new) - expected.conf_int(obs=True)
+        agree.append(abs(gap).max() < 0.1)
+    assert sum(agree) >= 17
 
 
 def test_the_simultaneous_band_of_a_line_is_working_hotellings(rng):

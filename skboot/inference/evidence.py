@@ -44,6 +44,8 @@ class Evidence:
 
     def take(self, columns: slice | Array) -> "Evidence":
         """Select components."""
+        if isinstance(columns, np.ndarray) and len(columns) and (np.diff(columns) == 1).all():
+            columns = slice(columns[0], columns[-1] + 1)  # a view, not a copy
         return replace(
             self,
             point=self.point.take(columns),

@@ -71,9 +71,9 @@ class MaxT:
         return self.side * statistics if self.side else np.abs(statistics)
 
 
-def wald(evidence: Evidence, null: Array, df: float) -> WaldTest:
-    """Test that all components equal `null`, given the degrees of freedom of their covariance."""
-    replicates = evidence.replicates
+def wald(evidence: Evidence, null: Array) -> WaldTest:
+    """Test that all components equal `null`."""
+    replicates, df = evidence.replicates, float(np.min(evidence.df))
     complete = np.isfinite(replicates).all(axis=1)
     if complete.mean() < 0.5:
         raise ValueError("Most replicates have no value for one of these terms. Leave it out.")

@@ -57,26 +57,30 @@ def _excess(polynomials: Array, t: Array | float, side: int) -> Array:
 
 
 def _crossing(polynomials: Array, allowed: int, sign: int, side: int) -> float:
-    """Bisect for the point beyond which at most `allowed` replicates are as extreme."""
+    """Search for the point beyond which at most `allowed` replicates are as extreme."""
 
-    def extreme(t: float) -> Array:
+    def extreme(t: Array | float) -> Array:
         return ~(_excess(polynomials, sign * t, side) < 0)
 
     near, far = -1.0 if side else 0.0, 2.0
-    while (at_far := extreme(far)).sum() > allowed:
-        near, far = far, 1.5 * far
+    while np.count_nonzero(at_far := extreme(far)) > allowed:
+        near, far = far, far + max(far - 2, 0.25)
         if far > _FARTHEST:
             return np.inf
-    at_near = extreme(near)
-    while far - near > 1e-12 * max(far, 1):
-        if far - near < 0.05:  # by now, a replicate that agrees at both ends is settled
-            allowed -= np.count_nonzero(at_near & at_far)
-            open_ = at_near != at_far
-            polynomials, at_near, at_far = polynomials[:, open_], at_near[open_], at_far[open_]
-        middle = (near + far) / 2
-        at_middle = extreme(middle)
-        if np.count_nonzero(at_middle) > allowed:
-            near, at_near = middle, at_middle
+    while far - near > 0.03 * max(far, 1):
+        middle = max((near + far) / 2, 0.9 * far - 0.05)  # it is usually close to 2
+        if np.count_nonzero(at_middle := extreme(middle)) > allowed:
+            near = middle
         else:
             far, at_far = middle, at_middle
+
+    # In so short a range, a replicate that agrees at both ends is settled. Few are left.
+    at_near = extreme(near)
+    allowed -= np.count_nonzero(at_near & at_far)
+    polynomials = polynomials[:, at_near != at_far]
+    for _ in range(8):
+        grid = near + (far - near) * np.arange(1, 17) / 16
+        rejects = np.append(extreme(grid[:-1, None]).sum(axis=1) <= allowed, True)
+        first = rejects.argmax()
+        near, far = grid[first - 1] if first else near, grid[first]
     return far

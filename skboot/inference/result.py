@@ -215,7 +215,7 @@ class BootstrapResult:
             return components.flatten(function(self._shaped(row.copy())))
 
         with np.errstate(all="ignore"):
-            return self._derive(lambda values: values.apply(flat), components, linear=False)
+            return self._derive(lambda values: values.apply(flat), components)
 
     def select(self, terms: Iterable[str | int]) -> "BootstrapResult":
         """Return the result for some components, as for a simultaneous interval of those alone.
@@ -261,7 +261,7 @@ class BootstrapResult:
         else:
             weights = self._weights(first)
             components = Components.of(np.zeros(np.shape(first)[:-1]), "contrast")
-        return self._derive(lambda values: values.combine(weights), components, linear=True)
+        return self._derive(lambda values: values.combine(weights), components, weights)
 
     def wald_test(self, terms: str | Sequence[Any] | Array, null: ArrayLike = 0.0) -> WaldTest:
         """Test that several components, or linear combinations, all equal `null`.
@@ -284,8 +284,7 @@ class BootstrapResult:
         if not len(weights):
             raise ValueError("wald_test needs at least one term.")
         evidence = self.contrast(weights)._evidence
-        df = np.broadcast_to(self._evidence.df, weights.shape[1])[weights.any(axis=0)]
-        return wald(evidence, _broadcast(null, (len(weights),)), float(df.min()))
+        return wald(evidence, _broadcast(null, (len(weights),)))
 
     def plot(self, terms: Sequence[str | int] | None = None, **settings: Any) -> Any:
         """Plot the replicates' distributions, with estimates and limits. Needs matplotlib.
@@ -351,15 +350,20 @@ class BootstrapResult:
         return BootstrapResult(self._evidence.take(columns), components, context)
 
     def _derive(
-        self, convert: Callable[[Values], Values], components: Components, linear: bool
+        self,
+        convert: Callable[[Values], Values],
+        components: Components,
+        weights: Array | None = None,
     ) -> "BootstrapResult":
         old, kind = self._evidence, self._context.kind
         jackknife = old.jackknife and convert(old.jackknife)
-        df = float(np.median(old.df))
+        df = np.broadcast_to(old.df, len(self.names))
+        # A combination is known no better than the least known of its terms.
+        df = np.median(df) if weights is None else np.where(weights, df, df.max()).min(axis=1)
         new = Evidence(
             convert(old.point), convert(old.draws), jackknife, old.jackknife_strata, df=df
         )
-        kind = "statistic" if kind in ("coefficients", "serial") and not linear else kind
+        kind = "statistic" if kind in ("coefficients", "serial") and weights is None else kind
         return BootstrapResult(new, components, replace(self._context, kind=kind, selected=None))
 
     def _position(self, term: Any) -> int:

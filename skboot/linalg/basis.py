@@ -93,8 +93,8 @@ def chunks(n_rows: int, width: int, cells: int = _CHUNK_CELLS) -> list[slice]:
 
 
 def generic(size: int) -> Array:
-    """Return a fixed vector that has no special relation to any data."""
-    return np.random.default_rng(1979).uniform(1, 2, size)
+    """Return a fixed vector, between 1 and 2, that has no special relation to any data."""
+    return 1 + np.sqrt(np.arange(size) + np.pi) * 12345.678 % 1
 
 
 def densify_small(X: Any) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 from skboot._typing import Array
 from skboot.linalg.basis import generic
 
-_SWEEPS = (2, 2, 4, 8, 16, 32, 64, 128, 256, 512)
+_MAX_ROUNDS = 60
 
 
 def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Array, Array]:
@@ -29,25 +29,27 @@ def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Ar
     """
     coef, doubtful = np.tile(start, (len(gram), 1)), np.ones(len(gram), dtype=bool)
     active, guess = np.arange(len(gram)), coef.copy()
-    for n_sweeps in _SWEEPS:
-        guess = _descend(gram, moment, l1, guess, n_sweeps)
+    guess = _sweep(gram, moment, l1, guess)
+    for _ in range(_MAX_ROUNDS):
+        guess = _sweep(gram, moment, l1, guess)
         exact, optimal, unique = _solve_on_support(gram, moment, l1, np.sign(guess))
         coef[active], doubtful[active] = exact, ~(optimal & unique)
         if optimal.all():
             break
-        # Where the signs held, the solve is a better point to go on from.
-        guess = np.where((np.sign(exact) == np.sign(guess)).all(axis=1)[:, None], exact, guess)
+        # The objective falls on the way to that solution, for as long as the signs hold.
+        flips = exact * guess < 0
+        reach = np.where(flips, guess / np.where(flips, guess - exact, 1), 1)
+        guess += reach.min(axis=1, keepdims=True) * (exact - guess)
         active, gram, moment, l1, guess = (a[~optimal] for a in (active, gram, moment, l1, guess))
     return coef, doubtful
 
 
-def _descend(gram: Array, moment: Array, l1: Array, coef: Array, n_sweeps: int) -> Array:
-    coef, diagonal = coef.copy(), np.einsum("ijj->ij", gram)
-    for _ in range(n_sweeps):
-        for j in range(coef.shape[1]):
-            coef[:, j] = 0
-            pull = moment[:, j] - np.vecdot(gram[:, j], coef)
-            coef[:, j] = (pull - np.minimum(np.maximum(pull, -l1[:, j]), l1[:, j])) / diagonal[:, j]
+def _sweep(gram: Array, moment: Array, l1: Array, coef: Array) -> Array:
+    """Run one pass of coordinate descent, in place."""
+    for j in range(coef.shape[1]):
+        coef[:, j] = 0
+        pull = moment[:, j] - np.vecdot(gram[:, j], coef)
+        coef[:, j] = (pull - np.minimum(np.maximum(pull, -l1[:, j]), l1[:, j])) / gram[:, j, j]
     return coef
 
 

@@ -5,6 +5,7 @@ directions of unscaled data, and L-BFGS may end far from the solution.
 """
 
 from collections.abc import Callable
+from functools import cache
 from inspect import signature
 from typing import Any
 
@@ -29,10 +30,15 @@ def exact_objective(estimator: Estimator) -> Objective | None:
     objective = objective_of(estimator)
     if objective is None or not hasattr(estimator, "max_iter") or estimator.max_iter is None:
         return objective
-    default = signature(type(estimator)).parameters["max_iter"].default or 0
+    default = _default_iterations(type(estimator))
     return (
         None if isinstance(estimator.max_iter, int) and estimator.max_iter < default else objective
     )
+
+
+@cache
+def _default_iterations(kind: type) -> int:
+    return signature(kind).parameters["max_iter"].default or 0
 
 
 def fit_final(
@@ -42,8 +48,12 @@ def fit_final(
     y: Table,
     params: dict[str, Any],
     fraction: float = 1.0,
+    like: Estimator | None = None,
 ) -> Design:
-    """Fit a model's final estimator, exactly if its objective is known."""
+    """Fit a model's final estimator, exactly if its objective is known.
+
+    `like` is a fit to the full data, whose attributes may spare the estimator's own set-up.
+    """
     objective, weights = exact_objective(estimator), params.get("sample_weight")
     if objective is None:
         with settings(estimator, **_tighter(estimator, X)):
@@ -58,11 +68,14 @@ def fit_final(
         }
     wide_least_squares = objective.loss == "squares" and not objective.penalised
     if design.smooth or wide_least_squares:
-        # scikit-learn checks the input and sets up its attributes, and need not iterate.
-        overflow = (ConvergenceWarning, LinAlgWarning, RuntimeWarning)
-        lazy = {} if isinstance(estimator, lm.LinearRegression) else {"tol": 1e30}
-        with muted(*overflow), settings(estimator, **lazy):
-            fit(floats, y, **params)
+        if not _adopt_attributes(design, like):
+            # scikit-learn checks the input and sets up its attributes, and need not iterate.
+            lazy = {} if isinstance(estimator, lm.LinearRegression) else {"tol": 1e30}
+            with (
+                muted(ConvergenceWarning, LinAlgWarning, RuntimeWarning),
+                settings(estimator, **lazy),
+            ):
+                fit(floats, y, **params)
         set_coefficients(estimator, _solution(design))
     else:
         with settings(estimator, **_iterate_tightly(objective, estimator)):
@@ -91,6 +104,26 @@ def set_coefficients(estimator: Estimator, coefficients: Array) -> None:
         estimator.intercept_ = coefficients[:, 0].reshape(np.shape(estimator.intercept_)).copy()[()]
 
 
+def _adopt_attributes(design: Design, like: Estimator | None) -> bool:
+    """Give the estimator the fitted attributes of `like`, if they have the right shapes."""
+    estimator = design.estimator
+    if like is None or type(like) is not type(estimator) or objective_of(like) != design.objective:
+        return False
+    if (
+        like.n_features_in_ != design.X.shape[1]
+        or design.y.ndim > 1
+        or len(get_coefficients(like)) > 1
+    ):
+        return False
+    if hasattr(like, "classes_") and len(np.unique(design.y)) != 2:
+        return False
+    of_the_data = ("rank_", "singular_", "feature_names_in_")
+    vars(estimator).update(
+        {k: v for k, v in vars(like).items() if k not in (*of_the_data, *vars(estimator))}
+    )
+    return True
+
+
 def _solution(design: Design) -> Array:
     estimator = design.estimator
     assert design.objective is not None
@@ -104,7 +137,7 @@ def _solution(design: Design) -> Array:
     exact, basis = design.least_squares.coef, design.basis
     if hasattr(estimator, "rank_"):
         estimator.rank_ = basis.rank - design.fit_intercept
-    if not basis.slack.any() or not isinstance(estimator, lm.LinearRegression):
+    if not basis.slack.any() or not hasattr(estimator, "singular_"):
         return exact
     # Of the many solutions, take the one nearest to scikit-learn's, which has the least norm.
     start = get_coefficients(estimator)

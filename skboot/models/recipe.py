@@ -1,15 +1,17 @@
 """How the wrapped model is fitted, to the data and to each resample."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import TargetEncoder
 
+from skboot._sklearn import has_callbacks
 from skboot._typing import Array, Estimator, Table
 from skboot.models import vocabulary
 from skboot.models.design import Design
@@ -48,6 +50,8 @@ class Recipe:
     n_original: int
     #: The full fit's encoders, by their place in the model; None until it is fitted.
     encoders: dict[int, Estimator] | None = None
+    #: The full fit's final estimator, if it lies within a composite.
+    fitted_final: Estimator | None = None
     #: Fitted target transformers, if the responses are on their scale already.
     target_transformers: list[Estimator] = field(default_factory=list)
 
@@ -76,7 +80,8 @@ class Recipe:
         harmless = objective_of(self.template) is not None  # it is known not to write to X
         fit = self.fit(data if harmless else data.copy(), 0)
         encoders = vocabulary.collect(fit.model) if self._encodes else {}
-        return fit, replace(self, encoders=encoders)
+        final = fit.parts.final if not harmless and fit.design.objective else None
+        return fit, replace(self, encoders=encoders, fitted_final=final)
 
     def on_working_scale(self, full: Fit) -> "Recipe":
         """Return the recipe for responses on the scale that the final estimator saw."""
@@ -88,12 +93,12 @@ class Recipe:
 
     def fit(self, data: Training, index: int, fraction: float = 1.0) -> Fit:
         """Fit clone number `index` to `data`, which it may overwrite."""
-        model = clone(self.template)
+        model = deepcopy(self.template) if self._clones_plainly else clone(self.template)
         steps = list(nested(model))
         leak_free = LeakFree(
             Lineage(data.origin, data.y, self.groups, self.n_original), self._seed(steps, index)
         )
-        final = _Final(leak_free, fraction)
+        final = _Final(leak_free, fraction, self.fitted_final)
         self._supervise(steps, finals(model), final)
 
         params = data.params | data.row_params
@@ -118,16 +123,24 @@ class Recipe:
     def _encodes(self) -> bool:
         return any(isinstance(step, vocabulary.ENCODERS) for step in nested(self.template))
 
+    @cached_property
+    def _clones_plainly(self) -> bool:
+        """Whether a copy of the template is a clone. Copying skips slow looks at signatures."""
+        parts = [self.template, *self.template.get_params().values()]
+        cloners = [getattr(type(part), "__sklearn_clone__", None) for part in parts]
+        callbacks = any(map(has_callbacks, nested(self.template)))
+        return not callbacks and set(cloners) <= {None, BaseEstimator.__sklearn_clone__}
+
+    @cached_property
+    def _unseeded(self) -> list[int]:
+        steps = [step.get_params(deep=False) for step in nested(self.template)]
+        return [i for i, params in enumerate(steps) if params.get("random_state", 0) is None]
+
     def _seed(self, steps: list[Estimator], index: int) -> int:
         """Seed every unseeded step, and return one more seed for the inner splits."""
-        unseeded = [s for s in steps if getattr(s, "__dict__", {}).get("random_state", 0) is None]
-        unseeded = [step for step in unseeded if "random_state" in step.get_params(deep=False)]
-        if not unseeded and not any(map(may_validate, steps)):
-            return 0
-        rng = self.streams.generator(Purpose.MODEL, index)
-        spare, *seeds = rng.integers(2**31 - 1, size=len(unseeded) + 1).tolist()
-        for step, seed in zip(unseeded, seeds, strict=True):
-            step.set_params(random_state=seed)
+        spare, *seeds = self.streams.seeds(Purpose.MODEL, index, len(self._unseeded) + 1)
+        for place, seed in zip(self._unseeded, seeds, strict=True):
+            steps[place].random_state = seed
         return spare
 
     def _supervise(self, steps: list[Estimator], lasts: list[Estimator], final: "_Final") -> None:
@@ -150,6 +163,7 @@ class _Final:
 
     leak_free: LeakFree
     fraction: float
+    fitted: Estimator | None
     design: Design | None = None
 
     def __call__(
@@ -157,5 +171,5 @@ class _Final:
     ) -> Estimator:
         if may_validate(estimator):
             fit = partial(self.leak_free, estimator, fit)
-        self.design = fit_final(estimator, fit, X, y, params, self.fraction)
+        self.design = fit_final(estimator, fit, X, y, params, self.fraction, self.fitted)
         return estimator

@@ -28,7 +28,9 @@ def term_errors(fit: Fit, terms: Terms, pieces: Units) -> Array:
     if not has_sandwich(fit) or len(get_coefficients(design.estimator)) != terms.shape[0]:
         return np.full(terms.shape, np.nan)
     assert design.objective is not None
-    basis = replace(design.basis, to_coef=terms.alignment(fit)(design.basis.to_coef.T).T)
+    basis = replace(
+        design.basis, to_coef=terms.alignment(fit, design.X.shape[1])(design.basis.to_coef.T).T
+    )
     if design.objective.loss == "squares":
         residuals, curvatures = design.least_squares.residuals, None
     else:

@@ -92,8 +92,8 @@ class Terms:
         """Express a fit in the full fit's terms."""
         if self.attribute is None:
             return Reading(*np.zeros((4, *self.shape)))
-        design, align = fit.design, self.alignment(fit)
-        own = self._coefficients(fit.parts.final)
+        design, own = fit.design, self._coefficients(fit.parts.final)
+        align = self.alignment(fit, own.shape[1] - 1)
         values, (slack, drift) = align(own), np.zeros((2, len(own), self.shape[1]))
         missing = align.missing
         if self.constant is not None:
@@ -121,13 +121,13 @@ class Terms:
         n_outputs = len(get_coefficients(fit.parts.final))
         return np.outer(generic(n_outputs), fit.design.slack)
 
-    def alignment(self, fit: Fit) -> Alignment:
-        """Match a fit's columns with the full fit's."""
-        full, trace, final = self.columns, Trace(), fit.parts.final
+    def alignment(self, fit: Fit, width: int) -> Alignment:
+        """Match a fit's `width` columns with the full fit's."""
+        full, trace = self.columns, Trace()
         if self.bare:
             none = np.zeros(len(full.keys), dtype=bool)
             return Alignment(np.arange(len(none)), full.scale, full.shift, none, none)
-        own = trace.follow(fit.parts.front, self._coefficients(final).shape[1] - 1)
+        own = trace.follow(fit.parts.front, width)
         places = {key: j for j, key in enumerate(own.keys)}
         position = np.array([places.get(key, -1) for key in full.keys], dtype=int)
         dropped = np.array([key in trace.dropped for key in full.keys], dtype=bool)

@@ -107,13 +107,20 @@ class _Bins:
 
     def best_factor(self, relative: Array) -> Factor | None:
         """Return the factor with the best penalised Gamma likelihood, if it beats having none."""
-        running = np.pad(relative[self.order].cumsum(axis=1), [(0, 0), (1, 0)])
-        sums, dispersion = np.take_along_axis(running, self.ends, axis=1), relative.var() + 1e-9
+        ordered = relative[self.order]
+        running = np.zeros((2, len(ordered), len(relative) + 1))
+        np.cumsum([ordered, ordered**2], axis=2, out=running[..., 1:])
+        sums = np.take_along_axis(running, self.ends[None], axis=2)
         best, choice = 4 + 2 * np.log(len(self.ends)), None
         for k in self.counts:
-            counts, totals = (np.diff(a[:, :: _FINE // k]) for a in (self.ends, sums))
-            means = (totals + 1) / (counts + 1)
-            deviance = 2 * (counts * (means - 1 - np.log(means))).sum(axis=1) / dispersion
+            counts, (totals, squares) = (np.diff(a[..., :: _FINE // k]) for a in (self.ends, sums))
+            raw = np.where(counts > 0, np.maximum(totals / np.maximum(counts, 1), 1e-3), 1)
+            means = raw ** (counts / (counts + 1))  # shrunk toward 1, as if by one more row
+            # Gaussian errors have dispersion 0.57; trusting a lower estimate would find noise.
+            dispersion = np.maximum(
+                (squares / raw**2).sum(axis=1) / np.maximum(counts.sum(axis=1) - k, 1) - 1, 0.57
+            )
+            deviance = 2 * (counts * (raw - 1 - np.log(raw))).sum(axis=1) / dispersion
             scores = deviance - 2.5 * ((counts > 0).sum(axis=1) - 1)
             if scores[j := int(scores.argmax())] > best:
                 best, choice = scores[j], (j, self.ends[j, :: _FINE // k], means[j])

@@ -177,7 +177,13 @@ class RunDraws(RowDraws):
 
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the rows' `values` in each replicate."""
-        return np.einsum("ijk->ik", self.sums(batch, values)[0])
+        assert self.blocks is not None
+        starts = np.concatenate(list(self.starts(batch)))
+        ends = starts + self.blocks.sizes
+        running = np.pad(values.T.take(self.ring, axis=1).cumsum(axis=1), [(0, 0), (1, 0)])
+        return np.column_stack(
+            [(sums.take(ends) - sums.take(starts)).sum(axis=1) for sums in running]
+        )
 
     def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
         """Add up the rows' `values` over the runs of each replicate."""

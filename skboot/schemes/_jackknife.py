@@ -13,11 +13,12 @@ from skboot.schemes._units import Units
 def jackknife_size(n_units: int, n_resamples: int) -> int:
     """Choose how many deletions to make, so that they cost little beside the replicates.
 
-    With g random groups, BCa's acceleration has a standard error of about 0.4 / g.
+    With g random groups, BCa's acceleration has a standard error of about 0.4 / g, or somewhat
+    more if the tails are heavy.
     """
     if n_units <= max(min(n_resamples, 200), n_resamples // 10, 20):
         return n_units
-    return min(max(n_resamples // 4, 20), 100)
+    return max(-(-n_resamples // 20), 10)
 
 
 def delete_units(units: Units, n_resamples: int, streams: Streams) -> RowDraws:

@@ -68,10 +68,14 @@ class Streams:
 
     def generator(self, purpose: Purpose, index: int = 0) -> np.random.Generator:
         """Return generator number `index` of a purpose."""
-        key = (int(purpose), index)
-        return np.random.Generator(
-            np.random.SFC64(np.random.SeedSequence(self.entropy, spawn_key=key))
-        )
+        return np.random.Generator(np.random.SFC64(self._sequence(purpose, index)))
+
+    def seeds(self, purpose: Purpose, index: int, count: int) -> list[int]:
+        """Return integers that any library takes as seeds."""
+        return (self._sequence(purpose, index).generate_state(count) >> 1).tolist()
+
+    def _sequence(self, purpose: Purpose, index: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.entropy, spawn_key=(int(purpose), index))
 
     def pages(self, draw: Draw, width: int) -> Pages:
         """Cut the replicates into pages, each drawn whole from a generator of its own.
