@@ -166,6 +166,7 @@ def _labels(samples: Samples, labels: Any, name: str) -> Array | None:
     codes: list[Array] = []
     for part, size in zip(labels, samples.sizes, strict=True):
         own = encode_labels(np.zeros(size) if part is None else part, name, size)
+        assert own is not None
         codes.append(own + (codes[-1].max() + 1 if codes else 0))
     return np.concatenate(codes)
 

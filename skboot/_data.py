@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import check_array
 
 from skboot._sklearn import num_samples, safe_indexing
 from skboot._typing import Array, Table
@@ -48,6 +49,11 @@ def as_floats(data: Table) -> Array:
     if hasattr(data, "iloc"):
         return data.to_numpy(dtype=float, na_value=np.nan)
     return np.asarray(data.toarray() if sparse.issparse(data) else data, dtype=float)
+
+
+def as_design(X: Table) -> Any:
+    """Convert features to a float64 array or CSR matrix."""
+    return check_array(X, accept_sparse="csr", dtype=float)
 
 
 def numeric_columns(data: Table) -> Array:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -93,31 +94,33 @@ def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False
     threads = getattr(backend, "uses_threads", False)
     if threads and task.cost is not None and task.cost * count < _WORTH_THREADS:
         workers = 1
-    jobs, config = _split(count, _job_size(task, count, workers, verbose)), get_config()
+    jobs = _split(count, _job_size(task, count, workers, verbose))
+    # An interrupt kills worker processes, but threads have to be asked to stop.
+    stop = Event()
+    work = partial(_work, config=get_config(), stop=stop if threads else None)
     if workers == 1 or len(jobs) == 1:
-        done: Iterable[Batch] = (_work(task, job, config) for job in jobs)
+        done: Iterable[Batch] = (work(task, job) for job in jobs)
     elif backend.supports_return_generator:
-        done = _stream(
-            Parallel(workers, prefer=prefer, return_as="generator", batch_size=1),
-            task,
-            jobs,
-            config,
-        )
+        pool = Parallel(workers, prefer=prefer, return_as="generator", batch_size=1)
+        done = _stream(pool, work, task, jobs)
     else:  # the multiprocessing backend can neither stream results nor pickle closures
         sent = wrap_non_picklable_objects(task, keep_wrapper=False)
-        done = Parallel(workers)(delayed(_work)(sent, job, config) for job in jobs)
-    with one_blas_thread(workers > 1 and threads):
-        return Batch.join(list(_with_progress(done, jobs) if verbose else done))
+        done = Parallel(workers)(delayed(work)(sent, job) for job in jobs)
+    try:
+        with one_blas_thread(workers > 1 and threads):
+            return Batch.join(list(_with_progress(done, jobs) if verbose else done))
+    finally:
+        stop.set()
 
 
 def _stream(
-    pool: Parallel, task: Task, jobs: list[range], config: dict[str, Any]
+    pool: Parallel, work: Callable[[Task, range], Batch], task: Task, jobs: list[range]
 ) -> Iterator[Batch]:
     """Yield the jobs' batches. If a Dask worker dies with the only copy of the data, resend it."""
     n_done = 0
     for attempts_left in reversed(range(3)):
         try:
-            for batch in pool(delayed(_work)(task, job, config) for job in jobs[n_done:]):
+            for batch in pool(delayed(work)(task, job) for job in jobs[n_done:]):
                 n_done += 1
                 yield batch
             return
@@ -136,9 +139,10 @@ def _split(count: int, size: int, start: int = 0) -> list[range]:
     return [range(first, min(first + size, count)) for first in range(start, count, size)]
 
 
-def _work(task: Task, job: range, config: dict[str, Any]) -> Batch:
+def _work(task: Task, job: range, config: dict[str, Any], stop: Event | None) -> Batch:
+    batches = _split(job.stop, task.batch_size, job.start)
     with config_context(**config):
-        return Batch.join([task.compute(b) for b in _split(job.stop, task.batch_size, job.start)])
+        return Batch.join([task.compute(b) for b in batches if not (stop and stop.is_set())])
 
 
 def _with_progress(done: Iterable[Batch], jobs: list[range]) -> Iterable[Batch]:

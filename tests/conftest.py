@@ -2,7 +2,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -34,6 +33,8 @@ class Case(dict):
     """One case of the reference answers, with its data."""
 
     def __getattr__(self, key):
+        import pandas as pd
+
         column = self[key]
         return None if column is None else pd.read_csv(REFERENCE / self["data"])[column]
 

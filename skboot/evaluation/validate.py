@@ -26,6 +26,7 @@ from skboot.models.training import Training
 from skboot.schemes import Block, Pairs, Scheme
 from skboot.schemes._draws import Draws
 from skboot.schemes._streams import Purpose
+from skboot.solvers.base import LOOP_BATCH
 from skboot.solvers.refit import Refitter
 
 _ESTIMATES = ("apparent", "oob", "point632", "point632plus", "optimism", "corrected")
@@ -181,12 +182,12 @@ def _notes(batch: Batch, names: list[str]) -> list[str]:
 
 
 def _task(problem: Problem, draws: Draws, scorers: list[Scorer]) -> Task:
-    batched = problem.batched and problem.batched.task(draws)
+    batched = problem.batched.task(draws) if problem.batched else None
     models = partial(_models, problem.refitter, problem.full.model, batched, draws)
-    cost = batched and batched.cost and batched.cost + 1000 * draws.units.n_rows
+    cost = (batched.cost or 0) + 1000 * draws.units.n_rows if batched else None
     return Task(
         partial(_score, models, problem.inputs.data, draws, scorers),
-        batched.batch_size if batched else 256,
+        batched.batch_size if batched else LOOP_BATCH,
         cost,
     )
 

@@ -62,7 +62,9 @@ class Evidence:
         replicates = self.replicates
         mean, centred, count = centre(replicates - self.estimate)
         with np.errstate(invalid="ignore", divide="ignore"):
-            se = np.sqrt(np.vecdot(centred, centred, axis=0) / np.where(count > 1, count - 1, 0))
+            se = np.sqrt(
+                np.einsum("ij,ij->j", centred, centred) / np.where(count > 1, count - 1, 0)
+            )
         diverged = np.isinf(replicates).mean(axis=0) >= _TAIL
         return np.where(diverged, np.nan, mean), np.where(diverged, np.inf, se)
 

@@ -76,7 +76,7 @@ def _crossing(polynomials: Array, allowed: int, sign: int, side: int) -> float:
 
     # In so short a range, a replicate that agrees at both ends is settled. Few are left.
     at_near = extreme(near)
-    allowed -= np.count_nonzero(at_near & at_far)
+    allowed -= int(np.count_nonzero(at_near & at_far))
     polynomials = polynomials[:, at_near != at_far]
     for _ in range(8):
         grid = near + (far - near) * np.arange(1, 17) / 16

@@ -133,7 +133,7 @@ def orthonormalize(
     to_coef = np.vstack([-mean @ to_slopes, to_slopes])
     if fit_intercept:
         to_coef = np.column_stack([np.eye(p + 1, 1) / np.sqrt(total), to_coef])
-    if sparse.issparse(X):
+    if centred is None:
         features, mix = sparse.hstack([np.ones((n, 1)), X], format="csr"), to_coef
     else:
         features, mix = np.empty((n, to_coef.shape[1])), None
@@ -154,9 +154,8 @@ def null_direction(standardized: Array, scale: Array, mean: Array, tolerance: fl
     """Turn a null vector of the standardized columns into one of the coefficients."""
     slopes = np.where(np.abs(standardized) > tolerance, standardized / scale, 0.0)
     intercept = -mean @ slopes
-    if abs(intercept) <= tolerance * ((np.abs(mean) + scale) @ np.abs(slopes)):
-        intercept = 0.0
-    return np.concatenate([[intercept], slopes])
+    real = abs(intercept) > tolerance * ((np.abs(mean) + scale) @ np.abs(slopes))
+    return np.append(intercept if real else 0.0, slopes)
 
 
 def _centre(X: Any, weights: Array, fit_intercept: bool) -> tuple[Array | None, Array, Array]:

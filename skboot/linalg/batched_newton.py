@@ -16,7 +16,7 @@ from skboot.linalg.gram import Grams, weighted_sums
 from skboot.linalg.newton import Optimum
 
 #: Each precision, with the error (in standard errors, roughly) at which it hands over.
-_PHASES = ((np.float32, 1e-5), (np.float64, 1e-7))
+_PHASES: tuple[tuple[type, float], ...] = ((np.float32, 1e-5), (np.float64, 1e-7))
 _MAX_STEPS = 25
 _SLOW = 0.3
 
@@ -50,7 +50,7 @@ class BatchedNewton:
 
     def __init__(self, basis: Basis, family: Family, y: Array, optimum: Optimum):
         self.family, self.y, self.start = family, y, optimum.theta.T
-        self.rows = {kind: np.ascontiguousarray(basis.features.T, kind) for kind, _ in _PHASES}
+        self.rows: dict[type, Array] = {kind: np.ascontiguousarray(basis.features.T, kind) for kind, _ in _PHASES}
         self.weighted = self.rows
         if (basis.weights != 1).any():
             self.weighted = {k: (rows * basis.weights).astype(k) for k, rows in self.rows.items()}
@@ -119,7 +119,7 @@ class BatchedNewton:
 
     def _gradient(self, state: _State, active: Array, precision: type) -> Array:
         theta, width = state.theta[active], len(self.start)
-        flat = theta.swapaxes(0, 1).reshape(width * len(active), -1).astype(precision)
+        flat: Array = theta.swapaxes(0, 1).reshape(width * len(active), -1).astype(precision)
         everyone = len(active) == len(state.theta)
         total = np.zeros(flat.shape)
         for rows in chunks(len(self.y), len(flat), 2**16):

@@ -8,14 +8,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from skboot._data import has_missing, take
+from skboot._data import as_design, has_missing, take
 from skboot._typing import Array, Estimator
 from skboot.models.columns import SCALERS, Trace
 from skboot.models.recipe import Fit
 from skboot.models.structure import nested
 from skboot.models.training import Training
 from skboot.models.vocabulary import ENCODERS
-from skboot.prediction.predictors import as_design
 
 _CONTAINERS = (Pipeline, ColumnTransformer, FeatureUnion)
 _LEARN_NOTHING = (

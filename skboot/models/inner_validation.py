@@ -47,11 +47,11 @@ def may_validate(estimator: Estimator) -> bool:
 def settings(estimator: Estimator, **values: Any) -> Iterator[None]:
     """Change parameters for the length of one fit."""
     before = {name: getattr(estimator, name) for name in values}
-    vars(estimator).update(values)
+    estimator.__dict__.update(values)
     try:
         yield
     finally:
-        vars(estimator).update(before)
+        estimator.__dict__.update(before)
 
 
 class LeakFree:

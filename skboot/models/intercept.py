@@ -46,7 +46,7 @@ class _StandIn:
 def intercept(estimator: Estimator, action: Action, method: str = "fit") -> None:
     """Send the next call of `method`, on the estimator or any clone of it, to `action`."""
     stand_in = _StandIn(estimator, method, action)
-    vars(estimator).update({method: stand_in, "__sklearn_clone__": stand_in.clone})
+    estimator.__dict__.update({method: stand_in, "__sklearn_clone__": stand_in.clone})
 
 
 def release(estimator: Estimator) -> None:

@@ -141,7 +141,9 @@ def selects_features(parts: Anatomy) -> bool:
     if (objective := objective_of(model)) is not None:
         sparse = objective.l1 > 0
     elif isinstance(model, lm.LogisticRegressionCV):
-        sparse = np.any(getattr(model, "l1_ratio_", 0)) or getattr(model, "penalty", "") == "l1"
+        sparse = (
+            bool(np.any(getattr(model, "l1_ratio_", 0))) or getattr(model, "penalty", "") == "l1"
+        )
     elif isinstance(model, lm.LogisticRegression):
         sparse = logistic_penalty(model)[1] > 0
     elif isinstance(model, lm.QuantileRegressor | lm.ElasticNet):

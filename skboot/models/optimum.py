@@ -30,7 +30,7 @@ def exact_objective(estimator: Estimator) -> Objective | None:
     objective = objective_of(estimator)
     if objective is None or not hasattr(estimator, "max_iter") or estimator.max_iter is None:
         return objective
-    default = _default_iterations(type(estimator))
+    default = _default_iterations(estimator.__class__)
     return (
         None if isinstance(estimator.max_iter, int) and estimator.max_iter < default else objective
     )
@@ -118,7 +118,7 @@ def _adopt_attributes(design: Design, like: Estimator | None) -> bool:
     if hasattr(like, "classes_") and len(np.unique(design.y)) != 2:
         return False
     of_the_data = ("rank_", "singular_", "feature_names_in_")
-    vars(estimator).update(
+    estimator.__dict__.update(
         {k: v for k, v in vars(like).items() if k not in (*of_the_data, *vars(estimator))}
     )
     return True

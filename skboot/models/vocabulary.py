@@ -31,7 +31,7 @@ def fit_and_adopt(
     """Fit a replicate's encoder, then give it the full fit's state if that covers its levels."""
     fit(*args)
     if full is not None and _covers(full, encoder):
-        vars(encoder).update(vars(full))
+        encoder.__dict__.update(vars(full))
     return encoder
 
 

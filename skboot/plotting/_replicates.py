@@ -89,7 +89,7 @@ class ReplicateDisplay:
         axes = self._axes(ax)
         for j, panel in enumerate(axes):
             self._draw(panel, j)
-        axes[0].legend(frameon=False, fontsize="small")
+        axes[0].legend(edgecolor="none", framealpha=0.9, fontsize="small")
         self.ax_, self.figure_ = axes if len(axes) > 1 else axes[0], axes[0].figure
         return self
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.utils.validation import check_array
 
-from skboot._data import copy, take
+from skboot._data import as_design, copy, take
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Estimator, Table
 from skboot.inference.values import Values, cancel
@@ -143,11 +143,6 @@ class ModelFits:
             getattr(fit.model, self.method)(fit.inputs(copy(X))), (len(out), -1)
         )
         out[fit.unidentified(X)] = np.nan
-
-
-def as_design(X: Table) -> Any:
-    """Convert features to a float64 array or CSR matrix."""
-    return check_array(X, accept_sparse="csr", dtype=float)
 
 
 def with_ones(X: Any) -> Any:

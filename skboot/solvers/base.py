@@ -7,6 +7,8 @@ from skboot.inference.values import Values
 from skboot.linalg.basis import Basis
 from skboot.schemes._draws import Draws
 
+#: Replicates at once where each is a Python call; few, so that an interrupt acts soon.
+LOOP_BATCH = 16
 _BATCH_BYTES = 2**25
 
 

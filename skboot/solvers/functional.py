@@ -48,7 +48,7 @@ class MomentSolver(Solver):
             if errors
             else len(sums) + 50 * sums.shape[1] * (draws.blocks.count if draws.blocks else 0)
         )
-        n_drawn = draws.blocks.count if isinstance(draws, RunDraws) else len(sums)
+        n_drawn = draws.blocks.count if isinstance(draws, RunDraws) and draws.blocks else len(sums)
         cost = n_drawn * (200 + sums.shape[1] * (100 if errors else 2))
         return Task(partial(self._compute, draws, sums, errors), size, cost)
 

@@ -41,7 +41,7 @@ class LassoSolver(LinearSolver):
             self.rows[:0] if new_responses else self.rows,
             None if new_responses else draws.units.codes,
         )
-        fixed = left.T @ left if new_responses else None
+        fixed = left.T @ left
 
         def solve(batch: range) -> Solutions:
             counts = None if new_responses else draws.matrix(batch)

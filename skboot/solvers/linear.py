@@ -90,7 +90,7 @@ class LinearSolver(Solver):
             if isinstance(draws, ResponseDraws)
             else draws.matrix(batch)
         )
-        penalties = fits.strength and fits.strength.matrices(sandwich.basis)
+        penalties = fits.strength.matrices(sandwich.basis) if fits.strength else None
         return sandwich(counts, *self.derivatives(draws, batch, fits.coef), penalties)
 
     def _piece_errors(self, draws: Draws, basis: Basis, batch: range, fits: Solutions) -> Array:

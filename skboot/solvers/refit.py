@@ -20,7 +20,7 @@ from skboot.models.training import Training
 from skboot.prediction.predictors import Kept
 from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
 from skboot.schemes._units import Units
-from skboot.solvers.base import Solver
+from skboot.solvers.base import LOOP_BATCH, Solver
 
 
 def keep_fit(fit: Fit, terms: Terms, data: Training) -> Kept:
@@ -96,7 +96,7 @@ class RefitSolver(Solver):
             blank["errors"] = self.blank["values"]
         if keep:
             blank["kept"] = None
-        return Task(partial(self._compute, draws, blank), 256)
+        return Task(partial(self._compute, draws, blank), LOOP_BATCH)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"basis": None}  # workers have no use for this copy of the design
