@@ -5,6 +5,7 @@ from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain
 from threading import Event
 from typing import Any
 
@@ -14,7 +15,6 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from skboot._typing import Array
 from skboot._warnings import Tally, record
 
 #: Operations below which starting joblib takes longer than a second core saves.
@@ -25,7 +25,7 @@ _WORTH_THREADS = 8e8
 class Batch:
     """What some replicates gave: named arrays with one replicate a row, and what went wrong."""
 
-    arrays: dict[str, Array]
+    arrays: dict[str, Any]
     failures: Tally = field(default_factory=Tally)
     warnings: Tally = field(default_factory=Tally)
 
@@ -40,7 +40,9 @@ class Batch:
                 else np.zeros((size, *example.shape[1:]), example.dtype)
                 for b, size in zip(batches, sizes, strict=True)
             ]
-            joined.arrays[key] = np.concatenate(parts)
+            joined.arrays[key] = (
+                list(chain(*parts)) if isinstance(example, list) else np.concatenate(parts)
+            )
         for batch in batches:
             joined.failures.update(batch.failures)
             joined.warnings.update(batch.warnings)
@@ -65,10 +67,9 @@ class Batch:
                     batch.warnings.add(caught)
                     caught.clear()
         for key, empty in blank.items():
-            column = (row[key] for row in rows)
-            batch.arrays[key] = (
-                np.fromiter(column, object) if empty is None else np.array([*column])
-            )
+            column = [row[key] for row in rows]
+            # joblib pickles an array of objects without cloudpickle, which lambdas need.
+            batch.arrays[key] = column if empty is None else np.array(column)
         return batch
 
 

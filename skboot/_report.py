@@ -48,7 +48,7 @@ def describe_missing(
         )
         vanish = (
             "{} had no value in {n} of {count} replicates, which lost a rare level, a class or "
-            "rank. Merge rare levels, or use scheme='bayesian' or 'wild'."
+            "rank. Merge rare levels or, for least squares, use scheme='wild'."
         )
     else:
         unknown = "{} has no value on the data."

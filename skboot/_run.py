@@ -77,8 +77,8 @@ class Run:
         """Name the rule of ``method="auto"``: the scheme's if it has one, or else `default`."""
         if self.evidence.jackknife is None:
             return "subsample"
-        if isinstance(self.draws, WeightDraws) and default != "distribution":
-            return "posterior"
+        if isinstance(self.draws, WeightDraws) and default in ("coefficients", "function"):
+            return "reweighted"
         return (
             "serial" if self.draws.blocks and default in ("statistic", "coefficients") else default
         )
@@ -93,7 +93,7 @@ def resample(solver: Solver, sample: Sample, options: Options, *, keep: bool = F
 
     batch = options.run(solver.task(draws, errors=plan == "own", keep=keep), draws.count, True)
     raise_if_hopeless(batch, draws.count)
-    centring = Centring(draws.rescale, sample.pilot is not None and sample.pilot.recentre)
+    centring = Centring(draws.rescale, sample.recentre)
     values = _values(batch)
     evidence = Evidence(
         solver.point, replace(values, raw=centring(solver.point.raw, values.raw)), df=df

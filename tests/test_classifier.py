@@ -106,6 +106,8 @@ def test_separation_of_the_full_data_is_an_error(binary):
     X, y = binary
     with pytest.raises(SeparationError, match="'x0'.*penalty"):
         classify(logistic()).fit(X, X[:, 0] > 0)
+    with pytest.raises(SeparationError):
+        classify(logistic(max_iter=50)).fit(X, X[:, 0] > 0)
     with pytest.raises(SeparationError, match="estimates of 'x2' are"):
         regress(PoissonRegressor(alpha=0)).fit(np.c_[X, (y == 0) & (X[:, 0] > 0)], y)
 

@@ -19,6 +19,7 @@ from sklearn.ensemble import (
     RandomForestRegressor,
     StackingRegressor,
 )
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import RFE, SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
@@ -32,6 +33,7 @@ from sklearn.model_selection import (
     ShuffleSplit,
     check_cv,
 )
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline, make_union
 
@@ -382,3 +384,56 @@ def test_a_step_that_writes_to_its_input(linear):
     assert_array_equal(X, before)
     expected = regress(pipeline[1:], scheme="wild", n_resamples=9).fit(X, y)
     assert_allclose(predictions, expected.predict_replicates(X))
+
+
+def test_bayesian_weights_multiply_those_of_a_step(linear):
+    (X, y), w = linear, np.arange(1.0, 61)
+    fitted = regress(make_pipeline(Ridge()), scheme="bayesian").fit(X, y, ridge__sample_weight=w)
+    assert_allclose(
+        fitted.coef_replicates_, regress(Ridge(), scheme="bayesian").fit(X, y, w).coef_replicates_
+    )
+    with config_context(enable_metadata_routing=True):
+        deaf = make_pipeline(pre.StandardScaler(), Ridge().set_fit_request(sample_weight=False))
+        with pytest.raises(ValueError, match="Ridge would ignore the weights"):
+            regress(deaf, scheme="bayesian").fit(X, y)
+
+
+def test_a_function_whose_columns_depend_on_the_rows_is_refused(messy):
+    dummies = pre.FunctionTransformer(lambda X: pd.get_dummies(X[["city"]], drop_first=True))
+    fitted = regress(make_pipeline(dummies, LinearRegression())).fit(*messy)
+    with pytest.raises(ValueError, match="FunctionTransformer puts out"):
+        fitted.conf_int()
+
+
+def test_out_of_bag_scores_do_not_leak(rng):
+    model = regress(
+        RandomForestRegressor(30, oob_score=True), n_resamples=5, statistic=lambda m: m.oob_score_
+    )
+    assert (model.fit(rng.normal(size=(80, 3)), rng.normal(size=80)).result_.replicates < 0.1).all()
+
+
+def test_nested_least_squares_is_exact(rng):
+    X = np.c_[rng.uniform(0, 3e7, 50), rng.integers(2, size=50)]
+    model = regress(
+        MultiOutputRegressor(LinearRegression()), statistic=lambda m: m.estimators_[0].coef_[1]
+    )
+    assert_allclose(model.fit(X, 2 * X[:, [1, 1]]).result_.replicates, 2)
+
+
+def test_kept_models_with_lambdas_come_back_from_workers(linear):
+    pipeline = make_pipeline(pre.FunctionTransformer(lambda X: 2 * X), KNeighborsRegressor())
+    serial, parallel = (regress(pipeline, n_resamples=9, n_jobs=n).fit(*linear) for n in (1, 2))
+    assert_array_equal(*(model.predict_replicates(linear[0]) for model in (serial, parallel)))
+
+
+def test_text_keeps_its_vocabulary(rng):
+    y = np.arange(60) % 2
+    texts = [
+        ("good film" if label == (i % 7 > 0) else "bad film") + " rare" * (i < 2)
+        for i, label in enumerate(y)
+    ]
+    pipeline = make_pipeline(CountVectorizer(), pre.Normalizer(), LogisticRegression())
+    with pytest.warns(BootstrapWarning, match="'rare' had no value"):
+        fitted = classify(pipeline).fit(texts, y)
+    assert list(fitted.coef_names_) == ["bad", "film", "good", "rare"]
+    assert fitted.conf_int()[0, 0, 1] < 0 < fitted.conf_int()[0, 2, 0]

@@ -16,7 +16,14 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import (
+    HuberRegressor,
+    Lasso,
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    RidgeCV,
+)
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
@@ -387,3 +394,32 @@ def test_the_lasso_shows_selection_frequencies(linear):
 def test_bad_input(linear, model, change, message):
     with pytest.raises(ValueError, match=message):
         model.fit(**dict(zip("Xy", linear, strict=True)) | change)
+
+
+def test_the_bayesian_scheme_does_not_trust_exact_fits(rng):
+    with pytest.raises(ValueError, match="almost exactly"):
+        regress(Ridge(), scheme="bayesian").fit(rng.normal(size=(30, 60)), rng.normal(size=30))
+    covered = []
+    for _ in range(100):
+        X = np.c_[np.arange(60) < 3, np.arange(60) == 9, rng.normal(size=60)]
+        with pytest.warns(BootstrapWarning, match="^'x1' cannot be given an interval"):
+            limits = regress(scheme="bayesian").fit(X, rng.normal(size=60)).conf_int()
+        covered.append(limits[0, 0] < 0 < limits[0, 1])
+    assert np.mean(covered) >= 0.88
+
+
+@pytest.mark.parametrize("model", [RidgeCV([60]), KernelRidge(60)])
+def test_a_subsample_keeps_the_strength_of_a_penalty(linear, model):
+    X, y = linear
+    fitted = regress(model, scheme="subsample").fit(X, y)
+    expected = regress(
+        Ridge(60, fit_intercept=hasattr(model, "fit_intercept")), scheme="subsample"
+    ).fit(X, y)
+    assert_allclose(fitted.predict(X, return_std=True), expected.predict(X, return_std=True))
+
+
+def test_a_robust_fit_is_centred_under_skewed_errors(rng):
+    X, y = rng.normal(size=(100, 1)), rng.exponential(2, 100) ** 1.5
+    result = regress(HuberRegressor(), scheme="residual").fit(X, y).result_
+    low, high = result.conf_int(method="percentile").T
+    assert ((low < result.estimate) & (result.estimate < high)).all()

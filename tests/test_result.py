@@ -16,7 +16,7 @@ from skboot.inference.evidence import Evidence
 from skboot.inference.values import Values
 from skboot.schemes import Wild, WildCluster
 
-METHODS = ["auto", "normal", "t", "pivotal", "percentile", "bca", "expanded-bca"]
+METHODS = ["auto", "normal", "t", "jackknife-t", "pivotal", "percentile", "bca", "expanded-bca"]
 METHODS += ["studentized", "symmetric", "restricted"]
 
 

@@ -27,6 +27,8 @@ from skboot.prediction.bands import Bands
 from skboot.prediction.predictors import Kept
 from skboot.schemes import Scheme
 
+_NOT_KEPT = "the replicates' models were not kept. Fit with keep_estimators=True"
+
 
 class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
     """Base class of the bootstrap estimators."""
@@ -109,7 +111,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
             name, solver = problem.solver(self.solver)
             run = resample(solver, problem.sample, options, keep=clones)
             outcome, notes = conclude(problem, run)
-            kept = keep(problem, solver, run) if self.keep_estimators else (None, None)
+            kept = keep(problem, solver, run) if self.keep_estimators else (_NOT_KEPT, None)
 
         self.estimator_, self.solver_, self._outcome = problem.full.model, name, outcome
         self._bands, self._new_observations = kept
@@ -230,11 +232,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
 
     def _bands_and_rows(self, X: Table) -> tuple[Bands, Table]:
         check_is_fitted(self)
-        if self._bands is None:
-            raise NoInferenceError(
-                "The uncertainty of predictions needs the replicates' models, and this fit kept "
-                "none. Fit with keep_estimators=True (and a classifier that has predict_proba or "
-                "decision_function)."
-            )
+        if isinstance(self._bands, str):
+            raise NoInferenceError(f"Predictions have no uncertainty here: {self._bands}.")
         validate_data(self, X, reset=False, skip_check_array=True)
         return self._bands, as_table(X)

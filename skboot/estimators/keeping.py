@@ -52,16 +52,19 @@ def check_memory(model: Estimator, count: int) -> None:
         )
 
 
-def keep(problem: Problem, solver: Solver, run: Run) -> tuple[Bands | None, NewObservations | None]:
-    """Gather what the uncertainty of predictions needs."""
+def keep(problem: Problem, solver: Solver, run: Run) -> tuple[Bands | str, NewObservations | None]:
+    """Gather what the uncertainty of predictions needs, or the reason why there is none."""
     model = problem.full.model
     methods = ["predict_proba", "decision_function"] if is_classifier(model) else ["predict"]
     method = next((name for name in methods if hasattr(model, name)), None)
     if method is None:
-        return None, None
-    keeper = _Keeper(problem, method)
-    bands = keeper.bands(solver, run)
-    return bands, keeper.new_observations(bands, run) if method == "predict" else None
+        return "the classifier has neither predict_proba nor decision_function", None
+    try:
+        keeper = _Keeper(problem, method)
+        bands = keeper.bands(solver, run)
+        return bands, keeper.new_observations(bands, run) if method == "predict" else None
+    except ValueError as error:  # the rest of the fit is still of use
+        return f"the model fails on a part of its own training rows ({error})", None
 
 
 class _Keeper:

@@ -11,12 +11,13 @@ from skboot.estimators.problem import Problem
 from skboot.exceptions import NoInferenceError
 from skboot.inference.components import Components
 from skboot.inference.evidence import Evidence
+from skboot.inference.intervals import jackknife_error
 from skboot.inference.result import BootstrapResult, Context
 from skboot.inference.values import Values
 from skboot.linalg.basis import generic
 from skboot.models.objective import selects_features
 from skboot.models.pilot import LeastSquaresPilot
-from skboot.schemes._draws import MultiplierDraws
+from skboot.schemes._draws import MultiplierDraws, WeightDraws
 
 _PENALISED = "The model is penalised: the intervals are for the penalised coefficients."
 _SELECTING = (
@@ -146,6 +147,13 @@ def _refusal(problem: Problem, run: Run) -> str | None:
     return None
 
 
+def _rests_on_one(unit: str) -> str:
+    return (
+        f"{{}} cannot be given an interval: the estimate rests on a single {unit}, whose noise "
+        "the data do not show. Merge or drop that level."
+    )
+
+
 def _mark_unsupported(problem: Problem, run: Run) -> tuple[Evidence, list[tuple[Array, str]]]:
     """Take their values from the terms of which the replicates say nothing."""
     draws, explained = run.evidence.draws, []
@@ -163,9 +171,23 @@ def _mark_unsupported(problem: Problem, run: Run) -> tuple[Evidence, list[tuple[
         slack = np.zeros_like(draws.raw) if draws.slack is None else draws.slack
         draws = replace(draws, slack=slack + step)
         unit = "group" if problem.options.scheme.grouped else "row"
-        text = (
-            f"{{}} cannot be given an interval: the estimate rests on a single {unit}, whose "
-            "noise the data do not show. Merge or drop that level."
-        )
-        explained.append(((step != 0) & ~np.isnan(run.evidence.estimate), text))
+        explained.append(((step != 0) & ~np.isnan(run.evidence.estimate), _rests_on_one(unit)))
+    if isinstance(run.draws, WeightDraws) and problem.terms.linear:
+        alone = _unmoved_by_weights(run.evidence, len(problem.terms.names))
+        draws = replace(draws, raw=np.where(alone, np.nan, draws.raw))
+        explained.append((alone, _rests_on_one("row")))
     return replace(run.evidence, draws=draws), explained
+
+
+def _unmoved_by_weights(evidence: Evidence, n_terms: int) -> Array:
+    """Find what rests on one row. No weight changes the fit to a row that is fitted exactly."""
+    se, by_deletion = evidence.moments()[1], jackknife_error(evidence)
+    moves = (
+        (np.arange(len(se)) < n_terms) & (by_deletion > evidence.ties()) & (by_deletion < np.inf)
+    )
+    if moves.any() and np.median(se[moves] / by_deletion[moves]) < 0.4:
+        raise ValueError(
+            "The model fits its rows almost exactly, so the weights of scheme='bayesian' hardly "
+            "change it, and its errors would be far too small. Use scheme='pairs'."
+        )
+    return np.isinf(by_deletion) & ~np.isnan(evidence.estimate)

@@ -19,7 +19,7 @@ from skboot.models.statistic import ModelStatistic
 from skboot.models.structure import Anatomy
 from skboot.models.terms import Terms
 from skboot.models.weights import check_reweightable
-from skboot.schemes import Bayesian
+from skboot.schemes import Bayesian, Subsample
 from skboot.schemes._base import Sample
 from skboot.solvers.base import Solver
 from skboot.solvers.choice import NotBatchableError, batched_solver
@@ -53,7 +53,10 @@ class Problem:
         self.pilot = None
         if options.scheme.model_based:
             self.pilot = make_pilot(self.full, options.scheme, inputs.units, cache(self._cross_fit))
-        self.sample = Sample(inputs.units, self._series, self.pilot)
+        # Most models smooth more on fewer rows, which is not their noise.
+        smoother = isinstance(options.scheme, Subsample) and self.full.design.objective is None
+        recentre = self.pilot.recentre if self.pilot else smoother and statistic is None
+        self.sample = Sample(inputs.units, self._series, self.pilot, recentre)
         self.batched: Solver | None
         try:
             self.batched = batched_solver(

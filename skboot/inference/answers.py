@@ -15,6 +15,7 @@ from skboot.inference.joint import MaxT
 from skboot.inference.procedures import SIDES, procedure
 from skboot.inference.quantiles import Quantiles
 
+_FROM_SPREAD = ("normal", "t", "jackknife-t")
 _STUDENTIZED = ("studentized", "symmetric", "restricted")
 
 
@@ -57,7 +58,7 @@ class Answers:
     def conf_int(self, alpha: float, largest_t: Array | None = None) -> Array:
         """Return limits of shape (n_components, 2); simultaneous ones, given `largest_t`."""
         check_alpha(alpha)
-        if alpha < self.smallest_alpha * (1 - 1e-9) and not set(self.methods) <= {"normal", "t"}:
+        if alpha < self.smallest_alpha * (1 - 1e-9) and not set(self.methods) <= set(_FROM_SPREAD):
             count = len(self.evidence.draws.raw)
             raise ValueError(
                 f"{count} replicates are too few for alpha={alpha:g}: the limits would lie beyond "
@@ -98,7 +99,7 @@ class Answers:
             wide, narrow = self._pointwise(alpha * 0.6), self._pointwise(alpha * 1.4)
             from_ranks = np.abs(wide - narrow).mean(axis=1) * noise / (0.8 * alpha)
             from_spread = np.diff(self._pointwise(alpha))[:, 0] / np.sqrt(8 * count)
-        error = np.where(np.isin(self.methods, ["normal", "t"]), from_spread, from_ranks)
+        error = np.where(np.isin(self.methods, _FROM_SPREAD), from_spread, from_ranks)
         return np.where(exact, 0.0, error)
 
     def _pointwise(self, alpha: float) -> Array:

@@ -20,7 +20,7 @@ PREFERENCES = {
     "function": ("t",),
     "serial": ("symmetric", "t"),
     "selection": ("percentile",),
-    "posterior": ("percentile",),
+    "reweighted": ("jackknife-t",),
     "subsample": ("pivotal",),
 }
 

@@ -17,16 +17,21 @@ from skboot.inference.values import centre
 Limits = Callable[[Array], tuple[Array, Array]]
 
 
-def normal(evidence: Evidence) -> Limits:
+def normal(evidence: Evidence, se: Array | None = None) -> Limits:
     """The estimate plus or minus z standard errors."""
-    estimate, se = evidence.estimate, evidence.moments()[1]
+    estimate, se = evidence.estimate, evidence.moments()[1] if se is None else se
     return lambda tail: (estimate + ndtri(tail) * se, estimate - ndtri(tail) * se)
 
 
-def student(evidence: Evidence) -> Limits:
+def student(evidence: Evidence, se: Array | None = None) -> Limits:
     """The normal interval with Student's t in place of z."""
-    limits = normal(evidence)
+    limits = normal(evidence, se)
     return lambda tail: limits(ndtr(np.clip(stdtrit(evidence.df, tail), -37, 8)))
+
+
+def jackknife_t(evidence: Evidence) -> Limits:
+    """The t interval, with the jackknife's standard error where that is the larger."""
+    return student(evidence, np.maximum(evidence.moments()[1], jackknife_error(evidence)))
 
 
 def percentile(evidence: Evidence) -> Limits:
@@ -85,12 +90,24 @@ def expanded_bca(evidence: Evidence) -> Limits:
     return lambda tail: limits(ndtr(np.clip(np.sqrt(1 + 1 / df) * stdtrit(df, tail), -37, 8)))
 
 
-def acceleration(evidence: Evidence) -> Array:
-    """Estimate BCa's acceleration from the skewness of the jackknife values."""
+def _deletions(evidence: Evidence) -> list[Array]:
+    """Return the jackknife values of each stratum, about their mean."""
     assert evidence.jackknife is not None
     values, strata = evidence.jackknife.known() - evidence.estimate, evidence.jackknife_strata
     parts = [values] if strata is None else [values[strata == s] for s in np.unique(strata)]
-    influence = np.vstack([-centre(part)[1] * (1 - 1 / len(part)) for part in parts])
+    return [centre(part)[1] for part in parts]
+
+
+def jackknife_error(evidence: Evidence) -> Array:
+    """Return the jackknife's standard error; infinite where a deletion leaves no value."""
+    assert evidence.jackknife is not None
+    variance = sum((1 - 1 / len(part)) * (part**2).sum(axis=0) for part in _deletions(evidence))
+    return np.where(np.isfinite(evidence.jackknife.known()).all(axis=0), np.sqrt(variance), np.inf)
+
+
+def acceleration(evidence: Evidence) -> Array:
+    """Estimate BCa's acceleration from the skewness of the jackknife values."""
+    influence = np.vstack([-part * (1 - 1 / len(part)) for part in _deletions(evidence)])
     size = np.linalg.norm(influence, axis=0)
     varies = size > evidence.ties()
     return ((influence / np.where(varies, size, np.inf)) ** 3).sum(axis=0) / 6

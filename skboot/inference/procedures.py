@@ -12,9 +12,11 @@ from skboot.inference.evidence import Evidence
 #: The side on which each alternative lies.
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
+JACKKNIFED = ("bca", "expanded-bca", "jackknife-t")
 _FORMULAS = {
     "normal": intervals.normal,
     "t": intervals.student,
+    "jackknife-t": intervals.jackknife_t,
     "pivotal": intervals.pivotal,
     "basic": intervals.pivotal,
     "percentile": intervals.percentile,
@@ -37,7 +39,7 @@ class Procedure(Protocol):
 
 def obstacle(evidence: Evidence, method: str) -> str | None:
     """Say why the evidence does not support a method, or return None."""
-    if method.endswith("bca") and evidence.jackknife is None:
+    if method in JACKKNIFED and evidence.jackknife is None:
         return "its theory does not cover subsamples. Use method='pivotal'"
     studentized = evidence.error is not None and not np.isnan(evidence.error).all()
     if method in ("studentized", "symmetric") and not studentized:

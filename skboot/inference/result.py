@@ -107,9 +107,9 @@ class BootstrapResult:
         alpha : float, default=0.05
             The error rate: 0.05 gives a 95% interval.
         method : str, default="auto"
-            "normal", "t", "pivotal" (or "basic"), "percentile", "bca", "expanded-bca",
-            "studentized", "symmetric" or "restricted". "auto" takes the best-covering one that
-            the fit supports, and the summary names it.
+            "normal", "t", "jackknife-t", "pivotal" (or "basic"), "percentile", "bca",
+            "expanded-bca", "studentized", "symmetric" or "restricted". "auto" takes the
+            best-covering one that the fit supports, and the summary names it.
         alternative : {"two-sided", "less", "greater"}, default="two-sided"
             "less" gives an upper limit alone, and "greater" a lower one.
         simultaneous : bool, default=False
@@ -363,7 +363,11 @@ class BootstrapResult:
         new = Evidence(
             convert(old.point), convert(old.draws), jackknife, old.jackknife_strata, df=df
         )
-        kind = "statistic" if kind in ("coefficients", "serial") and weights is None else kind
+        kind = (
+            "statistic"
+            if kind in ("coefficients", "serial", "reweighted") and weights is None
+            else kind
+        )
         return BootstrapResult(new, components, replace(self._context, kind=kind, selected=None))
 
     def _position(self, term: Any) -> int:

@@ -50,7 +50,9 @@ class BatchedNewton:
 
     def __init__(self, basis: Basis, family: Family, y: Array, optimum: Optimum):
         self.family, self.y, self.start = family, y, optimum.theta.T
-        self.rows: dict[type, Array] = {kind: np.ascontiguousarray(basis.features.T, kind) for kind, _ in _PHASES}
+        self.rows: dict[type, Array] = {
+            kind: np.ascontiguousarray(basis.features.T, kind) for kind, _ in _PHASES
+        }
         self.weighted = self.rows
         if (basis.weights != 1).any():
             self.weighted = {k: (rows * basis.weights).astype(k) for k, rows in self.rows.items()}

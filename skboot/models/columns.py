@@ -61,13 +61,6 @@ class Columns:
         keys = [key for part in parts for key in part.keys]
         return cls(keys, np.hstack([p.scale for p in parts]), np.hstack([p.shift for p in parts]))
 
-    def of_width(self, width: int) -> "Columns":
-        """Give the columns their number, if they had none."""
-        if self.sized:
-            return self
-        source, label = self.keys[0]
-        return Columns.plain([Key(source, (label, j)) for j in range(width)])
-
     def take(self, positions: Sequence[int] | Array) -> "Columns":
         """Select columns."""
         keys = [self.keys[j] for j in positions]
@@ -93,9 +86,24 @@ class Trace:
     #: The name of the step behind each fingerprint.
     sources: dict[str, str] = field(default_factory=lambda: {"": "the input"})
 
-    def follow(self, steps: Sequence[Estimator], width: int) -> Columns:
-        """Describe the `width` columns that come out of `steps`."""
-        return self._chain(steps, Columns.plain([Key("", "")], sized=False)).of_width(width)
+    def follow(self, steps: Sequence[Estimator], width: int, names: Any = None) -> Columns:
+        """Describe the `width` columns that come out of `steps`, under `names` if they have any."""
+        return self._sized(
+            self._chain(steps, Columns.plain([Key("", "")], sized=False)), width, names
+        )
+
+    def _sized(self, columns: Columns, width: int, names: Any = None) -> Columns:
+        """Give columns their number. A step that put out others has done something else."""
+        if columns.sized:
+            return columns
+        source, label = columns.keys[0]
+        if source:
+            step, source = (
+                self.sources[source],
+                f"{source} {width} {[] if names is None else list(names)}",
+            )
+            self.sources[source] = step
+        return Columns.plain([Key(source, (label, j)) for j in range(width)])
 
     def _chain(self, steps: Sequence[Estimator], columns: Columns) -> Columns:
         for step in steps:
@@ -117,13 +125,21 @@ class Trace:
                 [Key(source, (label, name)) for name in step.get_feature_names_out()]
             )
         if not isinstance(step, FrozenEstimator) and hasattr(step, "n_features_in_"):
-            columns = columns.of_width(step.n_features_in_)
+            columns = self._sized(
+                columns, step.n_features_in_, getattr(step, "feature_names_in_", None)
+            )
             if type(step) in SCALERS:
                 return columns.affine(*scaler_map(step)).affine(self.stretch, 0)
             if isinstance(step, SelectorMixin):
                 return self._select(step, columns)
             if isinstance(step, ColumnTransformer):
                 return self._branches(step, columns)
+            if (
+                type(step) is pre.Normalizer
+                and (columns.scale == 1).all()
+                and not columns.shift.any()
+            ):
+                return columns
             if isinstance(step, _BY_NAME):
                 return _by_name(step, columns)
         return self._built(step, _state(step), columns)
@@ -149,7 +165,7 @@ class Trace:
             span = step.output_indices_[name]
             if width := span.stop - span.start:
                 given = columns.take(input_positions(step, name)).within(name)
-                part = self._step(inner, given).of_width(width)
+                part = self._sized(self._step(inner, given), width)
                 parts.append(part.affine((step.transformer_weights or {}).get(name, 1), 0))
         return Columns.join(parts)
 
@@ -159,7 +175,7 @@ class Trace:
             if inner != "drop":
                 part = self._step(inner, columns.within(name))
                 if not part.sized and (names := names_after([inner], None)) is not None:
-                    part = part.of_width(len(names))
+                    part = self._sized(part, len(names))
                 parts.append(part.affine((step.transformer_weights or {}).get(name, 1), 0))
         joined = Columns.join(parts)
         return joined if all(part.sized for part in parts) else self._built(step, None, joined)

@@ -1,11 +1,12 @@
 """The data that a model's final estimator saw, and the exact solution on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 
 from skboot._data import as_floats
@@ -160,6 +161,9 @@ class Design:
     @property
     def drift(self) -> Array | None:
         """The direction in which the coefficients run off to infinity, if they do."""
+        if self.objective is None and isinstance(self.estimator, LogisticRegression):
+            plain = replace(self, objective=Objective("logistic", self.fit_intercept))
+            return None if is_penalised(self.estimator) else plain.drift
         if self.objective is None or self.objective.loss == "squares" or not self.smooth:
             return None
         return self.glm.drift if self.glm.drift.any() else None

@@ -35,7 +35,7 @@ from skboot._typing import Array, Estimator, Table
 from skboot.models.lineage import Lineage
 
 Splits = list[tuple[Array, Array]]
-_SETTINGS = ("cv", "early_stopping", "n_iter_no_change", "probability")
+_SETTINGS = ("cv", "early_stopping", "n_iter_no_change", "probability", "oob_score")
 
 
 def may_validate(estimator: Estimator) -> bool:
@@ -97,6 +97,11 @@ class LeakFree:
         self, estimator: Estimator, fit: Any, rows: Array, X: Table, y: Table, params: Any
     ) -> Any:
         """Replace RidgeCV's leave-one-out by up to ten folds of groups."""
+        if getattr(estimator, "alpha_per_target", False) or estimator.store_cv_results:
+            raise ValueError(
+                "With groups, RidgeCV has to leave out groups rather than rows, which rules out "
+                "alpha_per_target and store_cv_results. Turn them off."
+            )
         default = None if is_classifier(estimator) else "neg_mean_squared_error"
         splits = self._splits(GroupKFold(10), rows, y)
         with settings(estimator, cv=splits, scoring=estimator.scoring or default):
@@ -127,8 +132,8 @@ class LeakFree:
         ):
             raise ValueError(
                 f"{type(estimator).__name__} holds out random rows, which would put a group or "
-                "the copies of a row on both sides. Turn its early stopping (or probability=) "
-                "off and tune with GridSearchCV, or use histogram gradient boosting."
+                "the copies of a row on both sides. Turn off its early stopping, oob_score or "
+                "probability; GridSearchCV and histogram gradient boosting keep them together."
             )
         _, first, copy_of = np.unique(self.lineage.origin[rows], True, True)
         weights = np.bincount(copy_of, params.get("sample_weight")).astype(float)
@@ -181,7 +186,7 @@ def _among(labels: Array, chosen: Array) -> Array:
 
 
 def _holds_out(estimator: Estimator, n_rows: int) -> bool:
-    if getattr(estimator, "probability", None) is True:
+    if getattr(estimator, "probability", None) is True or getattr(estimator, "oob_score", False):
         return True
     stopping = getattr(estimator, "early_stopping", None)
     if stopping is None:

@@ -38,7 +38,7 @@ class Lineage:
             raise ValueError(
                 f"{type(estimator).__name__} validates on held-out rows, and sits inside a model "
                 "that draws rows of its own, so copies of a row cannot be kept on one side of "
-                "its splits. Fix its settings instead of tuning them, or use scheme='wild'."
+                "its splits. Use a step with fixed settings there, or tune in a GridSearchCV."
             )
         return candidates[0]
 

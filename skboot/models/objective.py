@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn import linear_model as lm
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import LinearSVC
 
 from skboot._sklearn import logistic_penalty
@@ -130,6 +131,8 @@ def is_penalised(model: Estimator) -> bool:
         return True
     if isinstance(model, lm.LogisticRegression):
         return logistic_penalty(model)[0] > _NO_PENALTY
+    if isinstance(model, LinearDiscriminantAnalysis):
+        return bool(model.shrinkage)
     if isinstance(model, lm.LinearRegression | lm.HuberRegressor | lm.TheilSenRegressor):
         return False
     return bool(np.any(getattr(model, "alpha", 1.0))) and getattr(model, "penalty", "") is not None

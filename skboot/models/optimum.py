@@ -14,8 +14,9 @@ from scipy import sparse
 from scipy.linalg import LinAlgWarning
 from sklearn import linear_model as lm
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, has_fit_parameter, validate_data
 
+from skboot._data import as_floats
 from skboot._sklearn import HAS_NEWTON_CD
 from skboot._typing import Array, Estimator, Table
 from skboot._warnings import muted
@@ -55,6 +56,9 @@ def fit_final(
     `like` is a fit to the full data, whose attributes may spare the estimator's own set-up.
     """
     objective, weights = exact_objective(estimator), params.get("sample_weight")
+    if fraction != 1 and _has_fixed_penalty(estimator):
+        own = np.ones(len(y)) if weights is None else as_floats(weights)
+        params = params | {"sample_weight": own / fraction}
     if objective is None:
         with settings(estimator, **_tighter(estimator, X)):
             fit(X, y, **params)
@@ -62,10 +66,6 @@ def fit_final(
 
     floats = check_array(X, accept_sparse=True, dtype=float, estimator=estimator, input_name="X")
     design = Design(estimator, objective, floats, np.asarray(y), weights, fraction)
-    if fraction != 1:
-        params = params | {
-            "sample_weight": (1 if weights is None else weights) * np.ones(len(y)) / fraction
-        }
     wide_least_squares = objective.loss == "squares" and not objective.penalised
     if design.smooth or wide_least_squares:
         if not _adopt_attributes(design, like):
@@ -102,6 +102,13 @@ def set_coefficients(estimator: Estimator, coefficients: Array) -> None:
     estimator.coef_ = coefficients[:, 1:].reshape(estimator.coef_.shape).copy()
     if getattr(estimator, "fit_intercept", True):
         estimator.intercept_ = coefficients[:, 0].reshape(np.shape(estimator.intercept_)).copy()[()]
+
+
+def _has_fixed_penalty(estimator: Estimator) -> bool:
+    """Tell whether a penalty may weigh more against fewer rows, unless their weights rise."""
+    stepwise = hasattr(estimator, "learning_rate")  # there, weights would lengthen the steps
+    penalised = any(hasattr(estimator, name) for name in ("alpha", "alphas", "C", "Cs"))
+    return penalised and not stepwise and has_fit_parameter(estimator, "sample_weight")
 
 
 def _adopt_attributes(design: Design, like: Estimator | None) -> bool:

@@ -72,7 +72,7 @@ class ModelPilot:
         self.weights = design.weights[:, None]
         self.saturated = np.zeros(len(design.y), dtype=bool)
         # A model that shrinks does so again on its own fitted values, which is not its noise.
-        self.recentre = not hasattr(final, "coef_") or is_penalised(final)
+        self.recentre = design.objective is None or design.objective.penalised
         if family != "categorical":
             self.fitted = final.predict(design.table).reshape(len(design.y), -1)
         elif isinstance(final, LogisticRegression | LogisticRegressionCV):
@@ -108,6 +108,13 @@ def make_pilot(
     """Choose the pilot for a model, or raise if the scheme does not suit it."""
     final, design = full.parts.final, full.design
     family = _family(full, scheme)
+    if full.parts.targets and any(
+        key.endswith(("transformer", "func")) for s in full.parts.searches for key in s.best_params_
+    ):
+        raise ValueError(
+            f"scheme={scheme.name!r} draws responses on one scale, so the search cannot choose "
+            "the target's transformer. Fix it, or use scheme='pairs'."
+        )
     squares = design.objective is not None and design.objective.loss == "squares"
     if (squares or isinstance(final, SQUARED_ERROR)) and not full.parts.supervised:
         (n, p), penalised = design.X.shape, is_penalised(final)

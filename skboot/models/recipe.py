@@ -7,10 +7,12 @@ from functools import cached_property, partial
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import StackingRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.preprocessing import TargetEncoder
 
+from skboot._data import as_floats
 from skboot._sklearn import has_callbacks
 from skboot._typing import Array, Estimator, Table
 from skboot.models import vocabulary
@@ -61,6 +63,9 @@ class Recipe:
         template = clone(estimator)
         for target in Anatomy.of(template).targets:
             target.regressor = LinearRegression() if target.regressor is None else target.regressor
+        for step in list(nested(template)):  # a default that is made inside fit is out of reach
+            if isinstance(step, StackingRegressor) and step.final_estimator is None:
+                step.final_estimator = RidgeCV()
         parts = Anatomy.of(template)
         if isinstance(parts.final, FrozenEstimator):
             raise ValueError(
@@ -103,7 +108,9 @@ class Recipe:
 
         params = data.params | data.row_params
         if data.weights is not None:
-            params |= dict.fromkeys(self._weight_parameters, data.weights)
+            params |= {
+                key: data.weights * as_floats(params.get(key, 1)) for key in self._weight_parameters
+            }
         try:
             model.fit(data.X, data.y, **params)
         finally:
@@ -149,12 +156,20 @@ class Recipe:
                 intercept(step, final)
             elif isinstance(step, TargetEncoder):
                 intercept(step, final.leak_free, "fit_transform")
+            elif type(step) is LinearRegression:
+                intercept(step, _fit_exactly)
             elif may_validate(step):
                 intercept(step, final.leak_free)
             elif isinstance(step, vocabulary.ENCODERS) and self.encoders is None:
                 intercept(step, partial(vocabulary.fit_and_tag, place))
             elif isinstance(step, vocabulary.ENCODERS) and self.encoders:
                 intercept(step, partial(vocabulary.fit_and_adopt, self.encoders.get(place)))
+
+
+def _fit_exactly(
+    estimator: Estimator, fit: Callable[..., Any], X: Table, y: Table, **params: Any
+) -> Estimator:
+    return fit_final(estimator, fit, X, y, params).estimator
 
 
 @dataclass

@@ -80,7 +80,9 @@ class Terms:
         self.one_vs_one = isinstance(final, SVC | NuSVC)
         self.trace = Trace()
         self.columns = self.trace.follow(
-            full.parts.front if self.attribute else [], self.shape[1] - 1
+            full.parts.front if self.attribute else [],
+            self.shape[1] - 1,
+            getattr(final, "feature_names_in_", None),
         )
         self.bare = not full.parts.front and not full.parts.searches
         self.target = self._target(full, self.trace)
@@ -127,7 +129,9 @@ class Terms:
         if self.bare:
             none = np.zeros(len(full.keys), dtype=bool)
             return Alignment(np.arange(len(none)), full.scale, full.shift, none, none)
-        own = trace.follow(fit.parts.front, width)
+        own = trace.follow(
+            fit.parts.front, width, getattr(fit.parts.final, "feature_names_in_", None)
+        )
         places = {key: j for j, key in enumerate(own.keys)}
         position = np.array([places.get(key, -1) for key in full.keys], dtype=int)
         dropped = np.array([key in trace.dropped for key in full.keys], dtype=bool)

@@ -63,6 +63,8 @@ def check_reweightable(model: Estimator) -> None:
     deaf = [step for step in parts.supervised if not _takes_weights(step)]
     if not get_config()["enable_metadata_routing"]:
         deaf += [s for s in parts.searches if _names(s) != ["sample_weight"]]
+    elif not get_routing_for_object(parts.final).consumes("fit", ["sample_weight"]):
+        deaf.append(parts.final)
     if deaf:
         raise ValueError(
             f"{type(deaf[0]).__name__} would ignore the weights of scheme='bayesian', and make "

@@ -11,12 +11,12 @@ from skboot._sklearn import num_samples
 from skboot._typing import Array, Table
 from skboot.inference.answers import Answers, check_alpha
 from skboot.inference.evidence import Centring, Evidence
+from skboot.inference.procedures import JACKKNIFED
 from skboot.inference.values import Values
 from skboot.linalg.basis import chunks
 from skboot.prediction.predictors import Kept, LinearFits, ModelFits
 
 _CHUNK_CELLS = 2**22
-_JACKKNIFED = ("bca", "expanded-bca")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,9 @@ class Bands:
 
         def answers() -> Iterator[Answers]:
             for part in self._chunks(X):
-                evidence = self._evidence(part, jackknife=method in _JACKKNIFED)
+                evidence = self._evidence(
+                    part, jackknife=method in JACKKNIFED or self.kind == "reweighted"
+                )
                 yield Answers(evidence, method, "two-sided", self.kind)
 
         largest = None

@@ -23,8 +23,6 @@ class Pilot(Protocol):
     fitted: Array
     #: Precision weights, of shape (n_rows, 1).
     weights: Array
-    #: Whether refits to the new responses are centred somewhere else than at the estimate.
-    recentre: bool
 
     @property
     def saturated(self) -> Array:
@@ -45,6 +43,8 @@ class Sample:
     #: Gives the numeric columns whose serial dependence matters.
     series: Callable[[], Array]
     pilot: Pilot | None = None
+    #: Whether the replicates will be centred somewhere else than at the estimate.
+    recentre: bool = False
 
 
 class Scheme(BaseEstimator, ABC):

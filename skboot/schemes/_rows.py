@@ -39,8 +39,8 @@ class Cluster(Pairs):
 class Bayesian(Scheme):
     """Weight the rows by a flat Dirichlet draw that sums to their number (Rubin 1981).
 
-    No row is ever left out, so rare levels and classes stay in every replicate. The model or
-    statistic has to accept weights.
+    No row is ever left out, so rare levels and classes stay in every replicate, though their
+    spread there understates their error. The model or statistic has to accept weights.
     """
 
     name = "bayesian"
