@@ -14,7 +14,8 @@ from skboot._run import Options, resample
 from skboot._typing import Array, Seed, Table
 from skboot._warnings import record
 from skboot.inference.components import Components, name_of
-from skboot.inference.result import BootstrapResult, Context
+from skboot.inference.evidence import Context
+from skboot.inference.result import BootstrapResult
 from skboot.schemes import Scheme
 from skboot.schemes._base import Sample
 from skboot.solvers.base import Solver
@@ -121,8 +122,8 @@ def bootstrap_samples(
         solver, components = _solver(samples, statistic, None if se else functional, se, vectorized)
         if not np.isfinite(solver.point.known()).any():
             raise ValueError(
-                f"{name_of(statistic)} has no finite value on the data. If they hold NaN, drop "
-                "those rows or pass a statistic that skips them, such as np.nanmean."
+                f"{name_of(statistic)} has no finite value on the data. Check for a division by "
+                "zero, and for NaN: drop those rows, or use a statistic that skips them."
             )
         run = resample(solver, Sample(units, lambda: _series(samples, solver)), options)
 

@@ -34,6 +34,8 @@ class Functional:
 
     def check(self, samples: tuple[Table, ...]) -> list[Array]:
         """Convert the samples to floats. Two columns of one table may stand for two samples."""
+        if any(np.asarray(sample[:1]).dtype.kind in "mM" for sample in map(as_table, samples)):
+            raise TypeError("Dates and durations are not numbers. Convert them, as to seconds.")
         arrays = [as_floats(as_table(sample)) for sample in samples]
         if self.n_samples == 2 and len(arrays) == 1 and arrays[0].shape[1:] == (2,):
             arrays = list(arrays[0].T)

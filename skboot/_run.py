@@ -88,26 +88,23 @@ def resample(solver: Solver, sample: Sample, options: Options, *, keep: bool = F
     """Draw, solve and gather the evidence."""
     scheme, count, streams = options.scheme, options.n_resamples, options.streams
     draws = scheme.draw(sample, count, streams)
-    df = degrees_of_freedom(solver, draws)
+    jackknife = scheme.jackknife(sample, count, streams)
+    deletions = options.run(solver.task(jackknife, keep=keep), jackknife.count)
+    evidence = Evidence(solver.point, solver.point, _values(deletions), jackknife.units.strata)
+    df = degrees_of_freedom(solver, draws, evidence)
     plan = plan_errors(solver, sample, draws, df, options.studentize)
 
     batch = options.run(solver.task(draws, errors=plan == "own", keep=keep), draws.count, True)
     raise_if_hopeless(batch, draws.count)
-    centring = Centring(draws.rescale, sample.recentre)
-    values = _values(batch)
-    evidence = Evidence(
-        solver.point, replace(values, raw=centring(solver.point.raw, values.raw)), df=df
+    centring, values = Centring(draws.rescale, sample.recentre), _values(batch)
+    evidence = replace(
+        evidence, draws=replace(values, raw=centring(solver.point.raw, values.raw)), df=df
     )
-
-    jackknife = scheme.jackknife(sample, count, streams)
-    deletions = options.run(solver.task(jackknife, keep=keep), jackknife.count)
-    if scheme.accelerable:
-        evidence = replace(
-            evidence, jackknife=_values(deletions), jackknife_strata=jackknife.units.strata
-        )
+    if not scheme.accelerable:
+        evidence = replace(evidence, jackknife=None, jackknife_strata=None)
     if plan == "own":
         error = solver.task(draws.identity(), errors=True).compute(range(1)).arrays["errors"][0]
-        evidence = replace(evidence, error=error, errors=batch.arrays["errors"])
+        evidence = replace(evidence, error=error, errors=batch.arrays["errors"] * draws.rescale)
     elif plan == "nested":
         assert isinstance(draws, RowDraws)
         evidence = _with_nested_errors(evidence, solver, draws, options)
@@ -141,7 +138,7 @@ def _with_nested_errors(
     _, deviations, count = centre(inner.reshape(draws.count, NESTED_SIZE, -1).swapaxes(0, 1))
     with np.errstate(invalid="ignore", divide="ignore"):
         errors = np.sqrt((deviations**2).sum(axis=0) / (count - 1))
-    return replace(evidence, error=evidence.moments()[1], errors=errors)
+    return replace(evidence, error=evidence.moments()[1], errors=errors * draws.rescale**2)
 
 
 def _with_wild_errors(

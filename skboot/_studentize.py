@@ -6,7 +6,9 @@ import numpy as np
 
 from skboot._engine import Batch, Task
 from skboot._typing import Array
-from skboot.inference.auto import SMALL_SAMPLE, worth_studentizing
+from skboot.inference.auto import worth_studentizing
+from skboot.inference.evidence import Evidence
+from skboot.inference.jackknife import jackknife_df
 from skboot.linalg.errors import effective_df
 from skboot.linalg.leverage import POWERS
 from skboot.linalg.wild_t import WildT
@@ -19,12 +21,12 @@ from skboot.solvers.base import Solver, batch_size
 NESTED_SIZE = 50
 
 
-def degrees_of_freedom(solver: Solver, draws: Draws) -> Array:
+def degrees_of_freedom(solver: Solver, draws: Draws, deletions: Evidence) -> Array:
     """Count the independent pieces of information behind each standard error."""
     pieces, basis = draws.blocks or draws.units, solver.basis
     df = np.full(solver.point.raw.shape[1], float(max(pieces.count - len(pieces.by_stratum), 1)))
     if basis is None:
-        return df
+        return jackknife_df(deletions, df)
     if isinstance(draws, ResponseDraws) and not isinstance(draws, MultiplierDraws):
         return np.full_like(df, max(pieces.count - basis.rank, 1))
     own = effective_df(basis, None if pieces.codes is None else pieces.sum)
@@ -57,8 +59,8 @@ def plan_errors(
         return "nested"
     if plan is None:
         raise ValueError(
-            f"studentize=True is not available for this model under the scheme {draws.label}. "
-            "Use scheme='pairs', 'cluster' or 'block', or leave studentize at 'auto'."
+            f"Studentizing is not available for this fit under the scheme {draws.label}. Use "
+            "scheme='pairs', 'cluster' or 'block', or leave out studentize=True and se=."
         )
     return plan
 
@@ -66,8 +68,7 @@ def plan_errors(
 def _worthwhile(solver: Solver, draws: Draws, df: Array) -> bool:
     pieces = draws.blocks or draws.units
     if solver.basis is None:
-        cells = draws.units.count * solver.point.raw.size
-        return pieces.count <= SMALL_SAMPLE and cells <= 20_000
+        return worth_studentizing(pieces.count, df, 100 * draws.units.count * len(df))
     rank = solver.basis.rank
     cost = draws.units.count * rank**2 * solver.n_outputs
     if pieces.codes is not None and not isinstance(draws, MultiplierDraws):

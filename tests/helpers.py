@@ -37,4 +37,4 @@ def drawn_rows(n, n_resamples=59, **settings):
         return rows.mean()
 
     bootstrap(np.arange(n), spy, n_resamples=n_resamples, random_state=0, **settings)
-    return seen[1 : n_resamples + 1]
+    return seen[-n_resamples:]

@@ -253,7 +253,7 @@ def test_clusters_are_repeated_and_labels_do_not_matter(rng):
 
 
 def test_the_grouped_jackknife_finds_the_acceleration(rng):
-    from skboot.inference.intervals import acceleration
+    from skboot.inference.jackknife import acceleration
 
     x = np.sort(rng.lognormal(0, 1.5, size=3000))
     runs = [boot(x, np.mean, n_resamples=1999, random_state=seed)._evidence for seed in range(30)]
@@ -327,6 +327,7 @@ X10 = np.arange(10.0)
         ([1, np.nan, 3], np.mean, {}, "NaN"),
         (pd.Series([1, None, 3], dtype="Int64"), np.median, {}, "NaN"),
         ([1, np.nan, 3], lambda x: x.sum(), {}, "NaN"),
+        (pd.Series(pd.to_timedelta([1, 2, None], "D")), np.mean, {}, "durations"),
         (X10, lambda x: "text", {}, "real numbers"),
         (X10, np.unique, {}, "has shape"),
         (X10, np.mean, {"scheme": "wilder"}, "scheme must be one of"),
@@ -349,3 +350,39 @@ X10 = np.arange(10.0)
 def test_bad_input(data, statistic, settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         boot(data, statistic, **settings)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda z: boot((z(6), z(300)), functionals.mean_difference, paired=False),
+        lambda z: boot((z(6), z(30)), lambda a, b, axis: a.mean(axis) - b.mean(axis), paired=False),
+        lambda z: boot(np.repeat(z(3), 9), np.mean, scheme="cluster", groups=np.arange(27) // 9),
+        lambda z: boot(z(400), np.mean, strata=np.arange(400) // 2),
+    ],
+)
+def test_unbalanced_and_thin_designs_cover(rng, run):
+    limits = np.array([run(rng.standard_normal).conf_int() for _ in range(300)])
+    assert np.mean((limits[:, 0] < 0) & (limits[:, 1] > 0)) >= 0.9
+
+
+@pytest.mark.parametrize("scheme", ["pairs", "bayesian"])
+def test_strata_of_two_give_the_whole_standard_error(rng, scheme):
+    result = boot(
+        rng.normal(size=2000), np.mean, strata=np.arange(2000) // 2, scheme=scheme, n_resamples=999
+    )
+    assert result.standard_error == pytest.approx(2000**-0.5, rel=0.08)
+
+
+def test_only_extremes_are_refused(rng):
+    low, high = boot([0, 0, 0, 0, 0, 1, 2, 5, 9], np.median).conf_int()
+    assert low <= 0 < high
+    with pytest.warns(BootstrapWarning, match="fails for 'max'"):
+        limits = boot(rng.normal(size=50), lambda x: {"mean": x.mean(), "max": x.max()}).conf_int()
+    assert_array_equal(np.isnan(limits[:, 0]), [False, True])
+
+
+def test_an_axis_that_is_not_scipys_usual_one(rng):
+    data = tuple(rng.normal(size=(2, 20)))
+    result = boot(data, stats.spearmanr, paired=True, n_resamples=9)
+    assert_allclose(result.estimate, stats.spearmanr(*data))

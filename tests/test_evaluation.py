@@ -179,3 +179,34 @@ def test_refusals(linear):
         validate(Ridge(), X, y, scheme="wild")
     with pytest.raises(ValueError, match="one length"):
         score(metrics.r2_score, y, y[1:])
+
+
+@pytest.mark.parametrize(
+    "metric", [metrics.balanced_accuracy_score, lambda y, p: metrics.average_precision_score(y, p)]
+)
+def test_a_lost_class_gives_no_stand_in_score(metric):
+    y = np.arange(50) < 2
+    with pytest.warns(BootstrapWarning, match="strata"):
+        result = score(metric, y, np.zeros(50, dtype=bool))
+    assert_array_equal(
+        np.isnan(result.replicates), [rows.min() >= 2 for rows in drawn_rows(50, 39)]
+    )
+
+
+def test_a_lost_class_spares_other_scorers(binary):
+    X, y = binary
+    with pytest.warns(BootstrapWarning, match="'f1_macro' had no value"):
+        result = validate(
+            LogisticRegression(),
+            X,
+            np.r_[2, 2, y[2:]],
+            scoring=["accuracy", "neg_log_loss", "f1_macro"],
+            n_resamples=40,
+        )
+    assert np.isfinite(result.oob_scores["accuracy"]).all()
+    assert result.oob["f1_macro"] < result.apparent["f1_macro"] + 0.03
+
+
+def test_a_scorer_that_returns_a_dict(linear):
+    result = validate(Ridge(), *linear, scoring=lambda m, X, y: {"own": m.score(X, y)})
+    assert result.oob["own"] == pytest.approx(validate(Ridge(), *linear).oob)

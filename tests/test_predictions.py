@@ -1,5 +1,7 @@
 """The uncertainty of predictions."""
 
+import warnings
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -9,6 +11,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
+
+from skboot.exceptions import BootstrapWarning
 
 
 def covered(limits, y):
@@ -117,7 +121,38 @@ def test_refusals(linear):
     for call in (fitted.predict_replicates, fitted.predict_conf_int, fitted.predict_interval):
         with pytest.raises(ValueError, match="keep_estimators=True"):
             call(X)
-    with pytest.raises(ValueError, match="too few rows"):
-        regress().fit(X, y).predict_interval(X, alpha=0.001)
     with pytest.raises(ValueError, match="expecting 3 features"):
         regress().fit(X, y).predict_conf_int(X[:, :2])
+
+
+@pytest.mark.parametrize(("n", "p"), [(12, 1), (50, 30)])
+def test_small_and_crowded_fits_are_near_the_textbook(rng, n, p):
+    ratios = []
+    for _ in range(20):
+        X, y, new = rng.normal(size=(n, p)), rng.normal(size=n), rng.normal(size=(50, p))
+        expected = sm.OLS(y, sm.add_constant(X)).fit().get_prediction(sm.add_constant(new))
+        with warnings.catch_warnings(action="ignore", category=BootstrapWarning):
+            limits = regress().fit(X, y).predict_interval(new)
+        ratios.append(np.diff(limits).mean() / np.diff(expected.conf_int(obs=True)).mean())
+    assert np.mean(ratios) == pytest.approx(1.05, abs=0.15)
+
+
+def test_a_band_that_rests_on_few_groups_covers(rng):
+    groups, hits = np.arange(100) // 5, []
+    X = np.c_[groups < 3]
+    for _ in range(200):
+        y = rng.normal(size=20)[groups] + rng.normal(size=100)
+        fitted = regress(scheme="wild-cluster", studentize=False).fit(X, y, groups=groups)
+        hits.append(covered(fitted.predict_conf_int([[1]]), 0))
+    assert np.mean(hits) >= 0.9
+
+
+def test_subsamples_do_not_shrink_a_neighbours_error(rng):
+    X, y = rng.normal(size=(200, 2)), rng.normal(size=200)
+    se = regress(KNeighborsRegressor(), scheme="subsample").fit(X, y).predict(X, True)[1]
+    assert se.mean() == pytest.approx(5**-0.5, rel=0.2)
+
+
+def test_labels_are_not_drawn_from_a_memoriser(binary):
+    with pytest.raises(ValueError, match="surer than it is right"):
+        classify(DecisionTreeClassifier(), scheme="parametric").fit(*binary)

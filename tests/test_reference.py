@@ -8,7 +8,7 @@ from sklearn.linear_model import PoissonRegressor, QuantileRegressor
 from skboot import BootstrapClassifier, BootstrapRegressor, bootstrap, functionals
 from skboot.inference.answers import Answers
 from skboot.inference.evidence import Evidence
-from skboot.inference.intervals import acceleration
+from skboot.inference.jackknife import acceleration
 from skboot.inference.values import Values
 from skboot.schemes import Block, Residual, Wild, WildCluster
 from skboot.schemes._block import optimal_length

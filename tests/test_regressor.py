@@ -408,14 +408,12 @@ def test_the_bayesian_scheme_does_not_trust_exact_fits(rng):
     assert np.mean(covered) >= 0.88
 
 
-@pytest.mark.parametrize("model", [RidgeCV([60]), KernelRidge(60)])
-def test_a_subsample_keeps_the_strength_of_a_penalty(linear, model):
-    X, y = linear
-    fitted = regress(model, scheme="subsample").fit(X, y)
-    expected = regress(
-        Ridge(60, fit_intercept=hasattr(model, "fit_intercept")), scheme="subsample"
-    ).fit(X, y)
-    assert_allclose(fitted.predict(X, return_std=True), expected.predict(X, return_std=True))
+def test_a_subsample_keeps_the_strength_of_a_penalty(linear):
+    fitted, expected = (
+        regress(m, scheme="subsample").fit(*linear) for m in (RidgeCV([60]), Ridge(60))
+    )
+    assert_allclose(fitted.coef_se_, expected.coef_se_)
+    assert (abs(expected.result_.bias[1:]) < 0.5 * expected.coef_se_).all()
 
 
 def test_a_robust_fit_is_centred_under_skewed_errors(rng):

@@ -1,5 +1,7 @@
 """Intervals, tests and tables."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,12 +13,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from skboot import bootstrap, functionals
+from skboot.exceptions import BootstrapWarning
 from skboot.inference.answers import Answers
 from skboot.inference.evidence import Evidence
 from skboot.inference.values import Values
 from skboot.schemes import Wild, WildCluster
 
-METHODS = ["auto", "normal", "t", "jackknife-t", "pivotal", "percentile", "bca", "expanded-bca"]
+METHODS = [
+    "auto",
+    "normal",
+    "t",
+    "jackknife-t",
+    "pivotal",
+    "percentile",
+    "bca",
+    "expanded-bca",
+    "expanded-percentile",
+]
 METHODS += ["studentized", "symmetric", "restricted"]
 
 
@@ -219,3 +232,33 @@ def test_bad_requests(call, message):
     result = bootstrap(np.arange(20.0).reshape(10, 2), np.mean, n_resamples=99, studentize=False)
     with pytest.raises(ValueError, match=message):
         call(result)
+
+
+def test_joint_inference_without_studentizing_keeps_its_level(rng):
+    results = [
+        bootstrap(rng.normal(size=(12, 8)), np.nanmean, n_resamples=199, random_state=0)
+        for _ in range(150)
+    ]
+    assert np.mean([r.p_values(adjust="stepdown").min() <= 0.05 for r in results]) <= 0.09
+    assert (
+        np.mean([(r.conf_int(simultaneous=True).prod(axis=1) > 0).any() for r in results]) <= 0.09
+    )
+
+
+def test_a_map_cannot_hide_or_trip_on_missing_values():
+    with pytest.warns(BootstrapWarning):
+        result = bootstrap(
+            np.arange(30), lambda x: [x.mean() - 14, 1 if x.min() < 2 else np.nan], random_state=0
+        )
+    assert result.map(lambda t: max(0, t[1])).n_failed == result.n_failed > 0
+    assert result.map(lambda t: t[0]).n_failed == 0
+    logged = result.map(lambda t: math.log(t[0]))
+    assert logged.n_failed == (result.replicates[:, 0] <= 0).sum()
+
+
+def test_a_transform_must_be_monotone_and_no_width_is_noted():
+    result = bootstrap(np.c_[np.arange(-9, 10), np.ones(19)], np.mean, random_state=0)
+    assert "'mean[1]' has no width" in str(result.summary())
+    for transform in (np.square, np.reciprocal, np.log):
+        with pytest.raises(ValueError, match="monotone"):
+            result.summary(transform=transform)

@@ -17,11 +17,13 @@ from skboot._typing import Estimator
 from skboot._warnings import muted
 from skboot.estimators.outcome import blind_spot
 from skboot.estimators.problem import Problem
+from skboot.inference.evidence import Centring
 from skboot.inference.values import Values
 from skboot.models.objective import tweedie_power
 from skboot.prediction.bands import Bands
 from skboot.prediction.intervals import MOST_ROWS, NewObservations
 from skboot.prediction.predictors import LinearFits, ModelFits
+from skboot.schemes._draws import MultiplierDraws, ResponseDraws
 from skboot.schemes._streams import Purpose
 from skboot.solvers.base import Solver
 from skboot.solvers.refit import keep_fit
@@ -60,9 +62,10 @@ def keep(problem: Problem, solver: Solver, run: Run) -> tuple[Bands | str, NewOb
     if method is None:
         return "the classifier has neither predict_proba nor decision_function", None
     try:
-        keeper = _Keeper(problem, method)
-        bands = keeper.bands(solver, run)
-        return bands, keeper.new_observations(bands, run) if method == "predict" else None
+        with muted(Warning):
+            keeper = _Keeper(problem, method)
+            bands = keeper.bands(solver, run)
+            return bands, keeper.new_observations(bands, run) if method == "predict" else None
     except ValueError as error:  # the rest of the fit is still of use
         return f"the model fails on a part of its own training rows ({error})", None
 
@@ -81,17 +84,25 @@ class _Keeper:
         positive = regressor and tweedie_power(parts.final) > 0 and not parts.targets
         linear = regressor and not positive and self.problem.terms.linear
         point = {"values": solver.point.raw, "slack": solver.point.slack, "kept": [self.full]}
+        centring = run.centring
+        if run.draws.fraction < 1 and not self.problem.terms.linear:
+            # A tree or a neighbour varies as much on many rows as on few.
+            centring = replace(centring, rescale=1.0)
         df = np.atleast_1d(run.evidence.df)
+        same_noise = isinstance(run.draws, ResponseDraws) and not isinstance(
+            run.draws, MultiplierDraws
+        )
         return Bands(
             full=self._fits(point),
             replicates=self._fits(run.batch.arrays),
             jackknife=self._fits(run.deletions.arrays) if run.evidence.jackknife else None,
             jackknife_strata=run.evidence.jackknife_strata,
             blind=None if direction is None else replace(self.full, slack=direction),
-            centring=run.centring,
+            centring=centring,
             shape=self.shape,
             kind=run.kind("function" if linear else "selection"),
-            df=float(np.median(df)) if len(df) else run.draws.units.count - 1,
+            df=float(df.max()) if len(df) else run.draws.units.count - 1,
+            df_by_row=linear and not same_noise,
             bounds=(0.0, 1.0)
             if self.method == "predict_proba"
             else (0.0 if positive else -np.inf, np.inf),
@@ -106,10 +117,15 @@ class _Keeper:
         if data.pairwise:  # back to the columns that were passed, as at prediction
             X = X @ sparse.eye_array(self.problem.inputs.n_passed, format="csr")[data.origin]
         deleted = run.deleted.spread(np.arange(run.deleted.count))[rows]
-        with muted(Warning):
-            held_out = self._fits(run.deletions.arrays).own_rows(X, deleted)
-            errors = data.y[rows].reshape(held_out.shape) - held_out
-            return NewObservations.fit(self.full, bands, X, errors)
+        fits, terms, shrink = self._fits(run.deletions.arrays), self.problem.terms, 1.0
+        if terms.linear:
+            # The jackknife's spread is stable where resamples are nearly singular. It overstates
+            # a standard error as much as a training row understates it.
+            shrink = np.sqrt(max(1 - terms.shape[1] / n, 0.25))
+            spread = Centring(shrink * (len(fits) - 1) / np.sqrt(len(fits)), recentre=True)
+            bands = replace(bands, replicates=fits, centring=spread, blind=None)
+        errors = data.y[rows].reshape(len(rows), -1) - fits.own_rows(X, deleted)
+        return NewObservations.fit(self.full, bands, X, errors, shrink)
 
     def _fits(self, arrays: dict[str, Any]) -> LinearFits | ModelFits:
         terms = self.problem.terms

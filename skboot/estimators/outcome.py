@@ -10,9 +10,9 @@ from skboot._typing import Array
 from skboot.estimators.problem import Problem
 from skboot.exceptions import NoInferenceError
 from skboot.inference.components import Components
-from skboot.inference.evidence import Evidence
-from skboot.inference.intervals import jackknife_error
-from skboot.inference.result import BootstrapResult, Context
+from skboot.inference.evidence import Context, Evidence
+from skboot.inference.jackknife import jackknife_error
+from skboot.inference.result import BootstrapResult
 from skboot.inference.values import Values
 from skboot.linalg.basis import generic
 from skboot.models.objective import selects_features

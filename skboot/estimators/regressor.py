@@ -104,10 +104,10 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
         -------
         ndarray of shape ``(*predict(X).shape, 2)``
         """
-        bands, X = self._bands_and_rows(X)
+        _, X = self._bands_and_rows(X)
         if self._new_observations is None:
             raise NoInferenceError("Most training rows could not be predicted without themselves.")
-        return self._new_observations.limits(bands, X, alpha)
+        return self._new_observations.limits(X, alpha)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self._model())

@@ -16,7 +16,19 @@ from skboot._warnings import record, warn
 from skboot.evaluation.kernels import KERNELS, Combine, Kernel
 from skboot.inference.components import Components, name_of
 from skboot.inference.result import BootstrapResult
-from skboot.schemes import Scheme
+from skboot.schemes import Bayesian, Scheme
+from skboot.solvers.statistic import parameters
+
+_STAND_INS = ("No positive class found", "y_pred contains classes not", "A single label was")
+_PER_ROW = {
+    "accuracy_score",
+    "zero_one_loss",
+    "hamming_loss",
+    "log_loss",
+    "brier_score_loss",
+    "dcg_score",
+    "ndcg_score",
+}
 
 
 def bootstrap_metric(
@@ -69,10 +81,12 @@ def bootstrap_metric(
         rows = np.flatnonzero(scores.weights)
         scores.drop_all_but(rows)
         groups, strata = (None if x is None else take(as_table(x), rows) for x in (groups, strata))
+    if isinstance(options.scheme, Bayesian) and "sample_weight" not in parameters(metric):
+        raise ValueError("scheme='bayesian' needs a metric that takes sample_weight. Use 'pairs'.")
     kernel = next((k for function, k in KERNELS.items() if metric is function), None)
     statistic = scores.batched(kernel) or scores.statistic()
     rows_alone = as_samples(np.arange(len(scores.y)), True)
-    bounds = (kernel or Functional).bounds
+    bounds = kernel.bounds if kernel else None
     return bootstrap_samples(rows_alone, statistic, groups, strata, options, bounds=bounds)
 
 
@@ -80,11 +94,24 @@ def defined(compute: Callable[[], Any]) -> Any:
     """Return a score, or NaN where scikit-learn puts in a stand-in value and warns."""
     with record() as caught:
         value = compute()
+    undefined = [
+        w for w in caught if isinstance(w, UndefinedMetricWarning) or str(w).startswith(_STAND_INS)
+    ]
     for warning in caught:
-        if not isinstance(warning, UndefinedMetricWarning):
+        if warning not in undefined:
             warn(warning)
-    undefined = any(isinstance(warning, UndefinedMetricWarning) for warning in caught)
-    return value * np.nan if undefined and np.ndim(value) == 0 else value
+    if not undefined or isinstance(value, Mapping):
+        return value
+    return np.nan if np.ndim(value) == 0 else np.where(value == 0, np.nan, value)
+
+
+def needs_every_class(metric: Any) -> bool:
+    """Tell whether `metric` is one of scikit-learn's that mean something else without a class."""
+    function = getattr(metric, "func", metric)
+    of_classes = getattr(function, "__module__", "").endswith(
+        ("metrics._classification", "metrics._ranking")
+    )
+    return of_classes and function.__name__ not in _PER_ROW
 
 
 class _Scores:
@@ -109,6 +136,12 @@ class _Scores:
     def on_rows(self, rows: Array, weights: Array | None = None) -> dict[str, Any]:
         if self.weights is not None:
             weights = self.weights[rows] * (1 if weights is None else weights)
+        if (
+            self.y.ndim == 1
+            and needs_every_class(self.metric)
+            and len(np.unique(self.y[rows])) < len(np.unique(self.y))
+        ):
+            raise ValueError("a class is missing from the resample")
         extra = {} if weights is None else {"sample_weight": weights}
         return {
             name: defined(lambda table=table: self.metric(self.y[rows], table[rows], **extra))  # type: ignore[misc]

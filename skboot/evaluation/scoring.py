@@ -33,13 +33,19 @@ _NAMED = {
 _SHUFFLES = 200
 
 
-def name_scorers(scoring: Any) -> dict[str, Any]:
-    """Turn any form of scikit-learn's `scoring` into a dict."""
+def name_scorers(scoring: Any, full: Estimator, X: Table, y: Array) -> dict[str, Any] | None:
+    """Turn the forms of scikit-learn's `scoring` that give several scores into a dict."""
     if isinstance(scoring, Mapping):
         return dict(scoring)
     if isinstance(scoring, list | tuple | set):
         return {name: name for name in scoring}
-    return {scoring if isinstance(scoring, str) else "score": scoring}
+    if callable(scoring) and isinstance(scores := scoring(full, X, y), Mapping):
+        return {name: partial(_one_of, scoring, name) for name in scores}
+    return None
+
+
+def _one_of(scorer: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> float:
+    return scorer(*args, **kwargs)[name]
 
 
 class Scorer:
@@ -57,7 +63,7 @@ class Scorer:
         self.scorer, self.data = check_scoring(full, scoring), data
         self.everyone = np.arange(len(data.y))
         self.apparent = self._call(full, features(self.everyone), self.everyone, data.y)
-        self.kernel, self.sign = None, 1.0
+        self.kernel, self.sign, self.n_classes = None, 1.0, len(getattr(full, "classes_", ()))
         name = _default_name(full) if scoring is None else scoring
         if isinstance(name, str) and name in _NAMED:
             metric, methods = _NAMED[name]
@@ -78,7 +84,11 @@ class Scorer:
             sets = (rows, self.everyone, np.flatnonzero(counts == 0))
             return np.array([self._or_nan(model, features, part) for part in sets])
         weights = np.stack([counts, np.ones(len(counts)), counts == 0])
-        return self._by_kernel(self.data.y, self._predict(model, features(self.everyone)), weights)
+        predictions = self._predict(model, features(self.everyone))
+        lost_class = self.method != "predict" and len(model.classes_) < self.n_classes
+        return (
+            np.full(3, np.nan) if lost_class else self._by_kernel(self.data.y, predictions, weights)
+        )
 
     def without_information(self, full: Estimator, X: Table, rng: np.random.Generator) -> float:
         """Score the full fit with each row's features paired with other rows' responses.
@@ -113,9 +123,11 @@ class Scorer:
         return float(defined(partial(self.scorer, model, X, y, **extra)))
 
     def _or_nan(self, model: Estimator, features: Callable[[Array], Table], rows: Array) -> float:
+        if self.n_classes and len(np.unique(self.data.y[rows])) < self.n_classes:
+            return np.nan  # without a class, most scores mean something else
         try:
             return self._call(model, features(rows), rows, self.data.y[rows])
-        except ValueError:  # no rows, or too few classes, among those left out
+        except ValueError:  # no rows were left out
             return np.nan
 
 

@@ -1,6 +1,6 @@
 """How well a model will score on new data."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -133,7 +133,9 @@ def bootstrap_validate(
         features = partial(data.features, trained_on=everyone)
         # Weights go straight to the scorers, which under routing would have to request them.
         with config_context(enable_metadata_routing=False):
-            scorers = {k: Scorer(s, full, data, features) for k, s in name_scorers(scoring).items()}
+            several = name_scorers(scoring, full, features(everyone), data.y)
+            named = several or {scoring if isinstance(scoring, str) else "score": scoring}
+            scorers = {name: Scorer(each, full, data, features) for name, each in named.items()}
             chance = [
                 scorer.without_information(
                     full, features(everyone), options.streams.generator(Purpose.FOLDS)
@@ -151,7 +153,7 @@ def bootstrap_validate(
     columns = _estimates(
         np.array([s.apparent for s in scorers.values()]), np.array(chance), *scores.T
     )
-    if isinstance(scoring, Mapping | list | tuple | set):
+    if several:
         return Validation(*(dict(zip(scorers, column, strict=True)) for column in columns))
     return Validation(*(column[0] for column in columns))
 

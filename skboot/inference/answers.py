@@ -16,6 +16,7 @@ from skboot.inference.procedures import SIDES, procedure
 from skboot.inference.quantiles import Quantiles
 
 _FROM_SPREAD = ("normal", "t", "jackknife-t")
+_WIDENED = ("t", "expanded-bca", "expanded-percentile")
 _STUDENTIZED = ("studentized", "symmetric", "restricted")
 
 
@@ -111,14 +112,14 @@ class Answers:
     @cached_property
     def _max_t(self) -> MaxT:
         studentize = np.isin(self.methods, _STUDENTIZED)
-        return MaxT(self.evidence, studentize, self.side, self._one_scale)
+        return MaxT(
+            self.evidence, studentize, np.isin(self.methods, _WIDENED), self.side, self._one_scale
+        )
 
     def _joint(self, alpha: float, largest_t: Array) -> Array:
         critical = max(Quantiles(largest_t[:, None]).upper(np.asarray(alpha))[0], 0.0)
-        scale = self._max_t.scale
-        margin = critical * np.where(scale > 0, scale, np.nan)
-        wider = self._max_t.estimate[:, None] + np.outer(margin, [-1, 1])
-        by_level = ~np.isin(self.methods, _STUDENTIZED)
+        wider = self._max_t.limits(critical)
+        by_level = ~np.isin(self.methods, _STUDENTIZED + _WIDENED)
         if by_level.any() and not self._one_scale:
             # These methods keep their own shape, at the level that the critical value stands for.
             level = max(float(ndtr(-critical)), 1e-300) * (1 if self.side else 2)

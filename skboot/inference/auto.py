@@ -12,8 +12,8 @@ from skboot.inference.procedures import obstacle
 
 #: For each kind of run, the methods in order of merit. The last one needs only the replicates.
 PREFERENCES = {
-    "statistic": ("studentized", "expanded-bca", "percentile"),
-    "quantile": ("percentile",),
+    "statistic": ("studentized", "t", "expanded-bca", "expanded-percentile"),
+    "quantile": ("t", "expanded-percentile"),
     "distribution": ("percentile",),
     "coefficients": ("restricted", "symmetric", "t"),
     "model": ("symmetric", "percentile"),
@@ -24,14 +24,14 @@ PREFERENCES = {
     "subsample": ("pivotal",),
 }
 
-SMALL_SAMPLE = 150
+_SMALL_SAMPLE = 150
 _FEW_DF = 40
 _AFFORDABLE = 2_000_000
 
 
 def worth_studentizing(n_units: int, df: Array, cost: float) -> bool:
-    """Decide for a linear model, whose errors take `cost` operations a replicate."""
-    return cost <= _AFFORDABLE and (n_units <= SMALL_SAMPLE or bool((df < _FEW_DF).any()))
+    """Decide for a statistic whose errors take `cost` operations a replicate."""
+    return cost <= _AFFORDABLE and (n_units <= _SMALL_SAMPLE or bool((df < _FEW_DF).any()))
 
 
 def choose_methods(evidence: Evidence, kind: str) -> Array:
@@ -49,6 +49,10 @@ def choose_methods(evidence: Evidence, kind: str) -> Array:
 
 def _suits(evidence: Evidence, method: str) -> Array:
     replicates = evidence.replicates
+    if method == "t":
+        # With so few units, even the most extreme replicate is not far enough out.
+        n_units = len(evidence.jackknife.raw) if evidence.jackknife else np.inf
+        return np.full(replicates.shape[1], n_units <= 6)
     if method == "expanded-bca":
         # The jackknife says nothing of a statistic that moves in jumps, such as a median.
         return _tied(evidence).mean(axis=0) < 0.02
@@ -65,11 +69,12 @@ def _tied(evidence: Evidence) -> Array:
 def on_the_edge(evidence: Evidence) -> Array:
     """Find components that behave as a sample's maximum does.
 
-    Many replicates equal the estimate, none passes it, and deleting one unit moves it.
+    Many replicates equal the estimate, none passes it, and it hangs on a unit or two.
     """
     if evidence.jackknife is None:
         return np.zeros(len(evidence.estimate), dtype=bool)
     deviations, ties = evidence.replicates - evidence.estimate, evidence.ties()
-    one_sided = (deviations > ties).any(axis=0) != (deviations < -ties).any(axis=0)
-    fragile = (np.abs(evidence.jackknife.known() - evidence.estimate) > ties).any(axis=0)
-    return one_sided & fragile & (_tied(evidence).mean(axis=0) > 0.25)
+    one_sided = ~((deviations > ties).any(axis=0) & (deviations < -ties).any(axis=0))
+    moved = (np.abs(evidence.jackknife.known() - evidence.estimate) > ties).sum(axis=0)
+    few = (moved > 0) & (moved <= min(2, len(evidence.jackknife.raw) // 3))
+    return one_sided & few & (_tied(evidence).mean(axis=0) > 0.25)

@@ -88,7 +88,7 @@ class Evidence:
 class Centring:
     """How replicates become a picture of the estimate's error. This is pickled."""
 
-    #: The factor for deviations, which is not 1 for subsamples.
+    #: The factor for deviations, for subsamples and small strata.
     rescale: float = 1.0
     #: Whether deviations are taken from the replicates' mean, not from the estimate.
     recentre: bool = False
@@ -99,3 +99,17 @@ class Centring:
             return replicates
         origin = centre(replicates)[0] if self.recentre else estimate
         return estimate + self.rescale * (replicates - origin)
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """How the replicates came about. This is pickled: give any new field a default."""
+
+    scheme: str
+    #: Which row of ``auto.PREFERENCES`` applies.
+    kind: str
+    notes: tuple[str, ...] = ()
+    #: Whether the statistic is a user's, and so may be one that the bootstrap fails for.
+    arbitrary: bool = False
+    #: For a model that selects features, each component's selection frequency.
+    selected: Array | None = None

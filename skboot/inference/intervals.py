@@ -11,8 +11,8 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from skboot._typing import Array
 from skboot.inference.evidence import Evidence
+from skboot.inference.jackknife import acceleration, jackknife_error
 from skboot.inference.quantiles import Quantiles
-from skboot.inference.values import centre
 
 Limits = Callable[[Array], tuple[Array, Array]]
 
@@ -84,33 +84,15 @@ def bca(evidence: Evidence) -> Limits:
     return limits
 
 
-def expanded_bca(evidence: Evidence) -> Limits:
-    """BCa, widened as Student's t widens z, and for the plug-in variance (Hesterberg 2015)."""
-    limits, df = bca(evidence), evidence.df
-    return lambda tail: limits(ndtr(np.clip(np.sqrt(1 + 1 / df) * stdtrit(df, tail), -37, 8)))
+def expanded(method: Callable[[Evidence], Limits], evidence: Evidence) -> Limits:
+    """Widen a method as Student's t widens z, and for the plug-in variance (Hesterberg 2015)."""
+    limits = method(evidence)
+    return lambda tail: limits(ndtr(np.clip(widen(ndtri(tail), evidence.df), -37, 8)))
 
 
-def _deletions(evidence: Evidence) -> list[Array]:
-    """Return the jackknife values of each stratum, about their mean."""
-    assert evidence.jackknife is not None
-    values, strata = evidence.jackknife.known() - evidence.estimate, evidence.jackknife_strata
-    parts = [values] if strata is None else [values[strata == s] for s in np.unique(strata)]
-    return [centre(part)[1] for part in parts]
-
-
-def jackknife_error(evidence: Evidence) -> Array:
-    """Return the jackknife's standard error; infinite where a deletion leaves no value."""
-    assert evidence.jackknife is not None
-    variance = sum((1 - 1 / len(part)) * (part**2).sum(axis=0) for part in _deletions(evidence))
-    return np.where(np.isfinite(evidence.jackknife.known()).all(axis=0), np.sqrt(variance), np.inf)
-
-
-def acceleration(evidence: Evidence) -> Array:
-    """Estimate BCa's acceleration from the skewness of the jackknife values."""
-    influence = np.vstack([-part * (1 - 1 / len(part)) for part in _deletions(evidence)])
-    size = np.linalg.norm(influence, axis=0)
-    varies = size > evidence.ties()
-    return ((influence / np.where(varies, size, np.inf)) ** 3).sum(axis=0) / 6
+def widen(z: Array | float, df: Array | float) -> Array:
+    """Return the critical value that stands for `z` at `df` degrees of freedom."""
+    return -np.sign(z) * np.sqrt(1 + 1 / df) * stdtrit(df, ndtr(-np.abs(z)))
 
 
 def t_statistics(evidence: Evidence) -> tuple[Array, Array]:

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, ndtri, stdtr
 
 from skboot._typing import Array
 from skboot.inference.evidence import Evidence
-from skboot.inference.intervals import t_statistics
+from skboot.inference.intervals import t_statistics, widen
 
 
 class WaldTest(NamedTuple):
@@ -36,14 +36,24 @@ class MaxT:
     studentize : ndarray of bool
         The components whose replicates are divided by their own errors. The others are divided
         by the bootstrap standard error.
+    widened : ndarray of bool
+        The components that allow for the standard error's degrees of freedom.
     side : int
         1 against greater values, -1 against less, 0 against both.
     one_scale : bool
         Whether all components share one scale, as in the Kolmogorov-Smirnov band.
     """
 
-    def __init__(self, evidence: Evidence, studentize: Array, side: int, one_scale: bool = False):
+    def __init__(
+        self,
+        evidence: Evidence,
+        studentize: Array,
+        widened: Array,
+        side: int,
+        one_scale: bool = False,
+    ):
         self.estimate, self.side = evidence.estimate, side
+        self.df = np.where(widened, evidence.df, np.inf)
         self.scale = np.ones_like(self.estimate) if one_scale else evidence.moments()[1]
         with np.errstate(invalid="ignore", divide="ignore"):
             pivots = (evidence.replicates - self.estimate) / self.scale
@@ -55,11 +65,19 @@ class MaxT:
         claims = (~np.isfinite(pivots)).mean(axis=0) < 0.025
         self.pivots = np.where(claims, np.nan_to_num(self._directed(pivots), nan=np.inf), -np.inf)
 
+    def limits(self, critical: float) -> Array:
+        """Return the symmetric limits at a critical value; NaN for a component without spread."""
+        margin = np.where(self.df < np.inf, widen(min(critical, 30), self.df), critical)
+        margin *= np.where(self.scale > 0, self.scale, np.nan)
+        return self.estimate[:, None] + np.outer(margin, [-1, 1])
+
     def stepdown(self, null: Array, unadjusted: Array) -> Array:
         """Adjust p-values for the family-wise error rate (Romano and Wolf 2016)."""
         with np.errstate(invalid="ignore", divide="ignore"):
             observed = self._directed((self.estimate - null) / self.scale)
-        observed = np.nan_to_num(observed, nan=-np.inf)
+        tail = stdtr(self.df, -np.abs(observed) / np.sqrt(1 + 1 / self.df))
+        narrowed = np.where(self.df < np.inf, -np.sign(observed) * ndtri(tail), observed)
+        observed = np.nan_to_num(narrowed, nan=-np.inf)
         rising = np.argsort(observed)
         largest = np.maximum.accumulate(self.pivots[:, rising], axis=1)
         p_values = ((largest >= observed[rising]).sum(axis=0) + 1) / (len(largest) + 1)

@@ -1,5 +1,7 @@
 """Each method as an interval and its dual test, two-sided or one-sided."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +15,7 @@ from skboot.inference.evidence import Evidence
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
 JACKKNIFED = ("bca", "expanded-bca", "jackknife-t")
-_FORMULAS = {
+_FORMULAS: dict[str, Callable[[Evidence], intervals.Limits]] = {
     "normal": intervals.normal,
     "t": intervals.student,
     "jackknife-t": intervals.jackknife_t,
@@ -21,7 +23,8 @@ _FORMULAS = {
     "basic": intervals.pivotal,
     "percentile": intervals.percentile,
     "bca": intervals.bca,
-    "expanded-bca": intervals.expanded_bca,
+    "expanded-bca": partial(intervals.expanded, intervals.bca),
+    "expanded-percentile": partial(intervals.expanded, intervals.percentile),
     "studentized": intervals.studentized,
     "symmetric": intervals.symmetric,
 }

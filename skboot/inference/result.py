@@ -1,34 +1,23 @@
 """The result of every bootstrap in skboot."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skboot._typing import Array
+from skboot._warnings import warn
+from skboot.exceptions import BootstrapWarning
 from skboot.inference.answers import Answers
 from skboot.inference.auto import on_the_edge
 from skboot.inference.components import Components, name_of
-from skboot.inference.evidence import Evidence
+from skboot.inference.evidence import Context, Evidence
 from skboot.inference.joint import WaldTest, wald
 from skboot.inference.summary import Summary, listing
+from skboot.inference.tabulate import tabulate
 from skboot.inference.values import Values
-
-
-@dataclass(frozen=True, eq=False)
-class Context:
-    """How the replicates came about. This is pickled: give any new field a default."""
-
-    scheme: str
-    #: Which row of ``auto.PREFERENCES`` applies.
-    kind: str
-    notes: tuple[str, ...] = ()
-    #: Whether the statistic is a user's, and so may be one that the bootstrap fails for.
-    arbitrary: bool = False
-    #: For a model that selects features, each component's selection frequency.
-    selected: Array | None = None
 
 
 class BootstrapResult:
@@ -108,8 +97,8 @@ class BootstrapResult:
             The error rate: 0.05 gives a 95% interval.
         method : str, default="auto"
             "normal", "t", "jackknife-t", "pivotal" (or "basic"), "percentile", "bca",
-            "expanded-bca", "studentized", "symmetric" or "restricted". "auto" takes the
-            best-covering one that the fit supports, and the summary names it.
+            "expanded-bca", "expanded-percentile", "studentized", "symmetric" or "restricted".
+            "auto" takes the best-covering one that the fit supports; the summary names it.
         alternative : {"two-sided", "less", "greater"}, default="two-sided"
             "less" gives an upper limit alone, and "greater" a lower one.
         simultaneous : bool, default=False
@@ -171,30 +160,8 @@ class BootstrapResult:
         -------
         Summary
         """
-        answers, context = self._answers(method, "two-sided"), self._context
-        limits, noise = answers.conf_int(alpha), answers.monte_carlo_error(alpha)
-        shown, notes = self._evidence, list(context.notes)
-        if transform is not None:
-            with np.errstate(all="ignore"):
-                point, draws = shown.estimate[None], shown.replicates
-                shown = Evidence(Values(transform(point)), Values(transform(draws)))
-                ends = transform(limits + noise[:, None] / 2) - transform(
-                    limits - noise[:, None] / 2
-                )
-                limits, noise = np.sort(transform(limits)), np.abs(ends).mean(axis=1)
-            notes.append(f"Shown after {name_of(transform)}; p-values test zero before it.")
-        bias, se = shown.moments()
-        columns = {"estimate": shown.estimate.copy(), "se": se, "bias": bias}
-        columns |= {"lower": limits[:, 0], "upper": limits[:, 1]}
-        if context.selected is None:
-            columns["p_value"] = answers.p_values(np.zeros(len(se)))
-        else:
-            columns |= {"p_value": se * np.nan, "selection_frequency": context.selected}
-        method, count = self._describe(answers.methods), len(shown.draws.raw)
-        return Summary(
-            self.names, columns, noise, context.scheme, method, count, alpha, notes,
-            answers.smallest_alpha,
-        )  # fmt: skip
+        answers = self._answers(method, "two-sided")
+        return tabulate(answers, self.names, self._context, alpha, transform)
 
     def map(self, function: Callable[[Any], Any]) -> "BootstrapResult":
         """Return the result for a function of the estimate.
@@ -212,7 +179,11 @@ class BootstrapResult:
         components = Components.of(first, name_of(function))
 
         def flat(row: Array) -> Array:
-            return components.flatten(function(self._shaped(row.copy())))
+            try:
+                value = function(self._shaped(row.copy()))
+            except (ArithmeticError, ValueError):  # outside the function's domain
+                return np.full(len(components.names), np.nan)
+            return components.flatten(value)
 
         with np.errstate(all="ignore"):
             return self._derive(lambda values: values.apply(flat), components)
@@ -322,26 +293,23 @@ class BootstrapResult:
         return flat.reshape(self._components.shape)[()]
 
     def _answers(self, method: str, alternative: str) -> Answers:
+        answers = Answers(self._evidence, method, alternative, self._context.kind)
         if (
             method == "auto"
             and self._context.arbitrary
             and (edge := on_the_edge(self._evidence)).any()
         ):
-            raise ValueError(
+            message = (
                 f"The bootstrap fails for {listing(np.array(self.names)[edge].tolist())}: as for "
                 "a sample's maximum, many replicates equal the estimate and none passes it. Use "
                 "scheme=Subsample(rate=...) from skboot.schemes; the end of a uniform "
                 "distribution has rate=1."
             )
-        return Answers(self._evidence, method, alternative, self._context.kind)
-
-    def _describe(self, methods: Array) -> str:
-        usual, *others = sorted(dict.fromkeys(methods), key=lambda name: -(methods == name).sum())
-        names = np.array(self.names)
-        exceptions = [
-            f"{name} for {listing(names[methods == name].tolist(), 3)}" for name in others
-        ]
-        return "; ".join([usual, *exceptions])
+            if edge.all():
+                raise ValueError(message)
+            warn(BootstrapWarning(message))
+            answers.unknown |= edge
+        return answers
 
     def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
         components = Components(shape, tuple(self._components.names[i] for i in columns))

@@ -45,6 +45,15 @@ class Values:
     def apply(self, function: Callable[[Array], Array]) -> "Values":
         """Apply a function to each row."""
         raw = np.array([function(row) for row in self.raw])
+        # Whatever depends on a missing value is missing, even if the function swallows NaN.
+        mean, deviations, _ = centre(self.raw)
+        far = 10 * np.abs(deviations).max(axis=0) + 1
+        for i in np.flatnonzero(np.isnan(self.raw).any(axis=1)):
+            low, high = (
+                np.where(np.isnan(self.raw[i]), np.nan_to_num(mean) + d, self.raw[i])
+                for d in (-far, far)
+            )
+            raw[i, change(function(low), function(high)) != 0] = np.nan
         slack = np.zeros_like(raw)
         if self.slack is not None:
             for i in np.flatnonzero(self.slack.any(axis=1)):
@@ -91,4 +100,4 @@ def centre(values: Array) -> tuple[Array, Array, Array]:
     count = finite.sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.where(finite, values, 0).sum(axis=0) / count
-    return mean, np.where(finite, values - mean, 0), count
+        return mean, np.where(finite, values - mean, 0), count

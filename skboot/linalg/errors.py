@@ -10,6 +10,7 @@ from skboot.linalg.gram import outer_products, packed_grams, triangle
 from skboot.linalg.leverage import SATURATED
 
 
+@np.errstate(all="ignore")
 def jackknife_errors(
     combine: Callable[[Array], Array], sums: Array, counts: Array, strata: Array | None
 ) -> Array:
@@ -29,8 +30,7 @@ def jackknife_errors(
     ndarray of shape (b, d)
     """
     weights = counts[:, None].astype(float)
-    with np.errstate(all="ignore"):
-        deleted = np.where(counts[..., None] > 0, combine(weights @ sums - sums), 0.0)
+    deleted = np.where(counts[..., None] > 0, combine(weights @ sums - sums), 0.0)
     variance = np.zeros(1)
     for units in [slice(None)] if strata is None else (strata == np.unique(strata)[:, None]):
         w, values = weights[..., units], deleted[:, units]

@@ -79,6 +79,7 @@ class ModelPilot:
             self.fitted = final.predict_proba(design.table)
         else:
             self.fitted = cross_fit()
+            _check_calibration(self.fitted, design.response)
 
     def residuals(self, form: str) -> Array:
         """Return the training residuals for "raw", and cross-fitted ones otherwise."""
@@ -100,6 +101,15 @@ class ModelPilot:
         else:
             e, df = self.residuals("hc3") / self.fitted, len(self.fitted)
         return e.T @ (self.weights * e) / max(df, 1)
+
+
+def _check_calibration(proba: Array, classes: Array) -> None:
+    expected, seen = (1 - proba.max(axis=1)).sum(), (proba.argmax(axis=1) != classes).sum()
+    if expected < seen / 2 - 2:
+        raise ValueError(
+            "The classifier is far surer than it is right, so labels drawn from its probabilities "
+            "would vary too little. Use scheme='pairs'."
+        )
 
 
 def make_pilot(

@@ -1,7 +1,7 @@
 """Replicates, standard errors and confidence bands of the fitted function, a chunk at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -11,6 +11,7 @@ from skboot._sklearn import num_samples
 from skboot._typing import Array, Table
 from skboot.inference.answers import Answers, check_alpha
 from skboot.inference.evidence import Centring, Evidence
+from skboot.inference.jackknife import jackknife_df
 from skboot.inference.procedures import JACKKNIFED
 from skboot.inference.values import Values
 from skboot.linalg.basis import chunks
@@ -34,6 +35,8 @@ class Bands:
     shape: tuple[int, ...]
     kind: str
     df: float
+    #: Whether a row that depends on few units has fewer degrees of freedom than `df`.
+    df_by_row: bool
     bounds: tuple[float, float]
 
     def predict(self, X: Table) -> Array:
@@ -65,17 +68,20 @@ class Bands:
             and not simultaneous
             and self._covariance_factors() is not None
         ):
-            z = stdtrit(self.df, alpha / 2) if method == "t" else ndtri(alpha / 2)
-            estimate = np.concatenate([self.full(part)[0] for part in self._chunks(X, 32)])
-            se = self.standard_error(X)[..., None]
-            return estimate.reshape(se.shape) + se * [z, -z]
+            parts = [(self.full(part)[0], self._df(part)) for part in self._chunks(X, 400)]
+            estimate, df = (
+                np.concatenate(each).reshape(-1, *self.shape, 1)
+                for each in zip(*parts, strict=True)
+            )
+            z = stdtrit(df, alpha / 2) if method == "t" else ndtri(alpha / 2)
+            return estimate + z * self.standard_error(X)[..., None] * [1, -1]
 
         def answers() -> Iterator[Answers]:
             for part in self._chunks(X):
                 evidence = self._evidence(
                     part, jackknife=method in JACKKNIFED or self.kind == "reweighted"
                 )
-                yield Answers(evidence, method, "two-sided", self.kind)
+                yield Answers(replace(evidence, df=self._df(part)), method, "two-sided", self.kind)
 
         largest = None
         if simultaneous:
@@ -109,6 +115,14 @@ class Bands:
             df=self.df,
             bounds=self.bounds,
         )
+
+    def _df(self, X: Table) -> Array:
+        size = num_samples(X) * int(np.prod(self.shape))
+        if not self.df_by_row or self.jackknife is None:
+            return np.full(size, self.df)
+        deleted = Values(self.jackknife(X).reshape(-1, size))
+        first = Values(np.nan_to_num(deleted.raw[:1]))
+        return jackknife_df(Evidence(first, first, deleted, self.jackknife_strata), self.df)
 
     def _covariance_factors(self) -> Array | None:
         """For a linear function with no missing terms, factor each output's covariance."""

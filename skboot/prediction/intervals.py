@@ -26,13 +26,20 @@ class NewObservations:
     """Out-of-sample errors, widened where the fit is less sure than on the training data."""
 
     full: Kept
+    #: The fits whose spread says how sure a prediction is.
+    bands: Bands
     noise: list[Noise]
     #: For each output, a high standard error on the training data, relative to the noise's scale.
     usual_error: Array
 
     @classmethod
-    def fit(cls, full: Kept, bands: Bands, X: Table, errors: Array) -> "NewObservations | None":
-        """Learn from the errors of fits that did not see these rows."""
+    def fit(
+        cls, full: Kept, bands: Bands, X: Table, errors: Array, shrink: float
+    ) -> "NewObservations | None":
+        """Learn from the errors of fits that did not see these rows.
+
+        A training row's standard error is `shrink` times that of a new row like it.
+        """
         known = np.isfinite(errors).all(axis=1)
         if known.mean() < 0.5:
             return None
@@ -41,11 +48,12 @@ class NewObservations:
         few = np.arange(0, len(errors), -(-len(errors) // 200))
         se = bands.standard_error(take(X, few), _MOST_FITS).reshape(len(few), -1)
         relative = np.nan_to_num(se) / np.column_stack([n.scale(features[few]) for n in noise])
-        return cls(full, noise, np.sort(relative, axis=0)[len(few) * 9 // 10])
+        return cls(full, bands, noise, np.sort(relative, axis=0)[len(few) * 9 // 10] / shrink)
 
-    def limits(self, bands: Bands, X: Table, alpha: float) -> Array:
-        """Return limits of shape (n_rows, *bands.shape, 2)."""
+    def limits(self, X: Table, alpha: float) -> Array:
+        """Return limits of shape (n_rows, *shape, 2)."""
         check_alpha(alpha)
+        bands = self.bands
         margins, n = np.array([noise.margins(alpha) for noise in self.noise]), num_samples(X)
         limits = np.empty((n, *margins.shape))
         for rows in chunks(n, 2 * _MOST_FEATURES, 2**23):

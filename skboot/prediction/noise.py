@@ -8,6 +8,7 @@ long as the evidence for another is clear.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from skboot._typing import Array
 
@@ -60,15 +61,13 @@ class Noise:
 
     def margins(self, alpha: float) -> Array:
         """Return the limits of an error at scale 1."""
-        smallest = self.levels[0] * (2 if self.signed else 1)
-        if alpha < smallest * (1 - 1e-9):
-            raise ValueError(
-                f"There are too few rows to tell how large the rarest {alpha:.2%} of errors are. "
-                f"Use alpha={np.ceil(smallest * 1e4) / 1e4:g} or more."
-            )
-        if self.signed:
-            return np.interp([alpha / 2, 1 - alpha / 2], self.levels, self.quantiles)
-        return np.interp(1 - alpha, self.levels, self.quantiles) * np.array([-1, 1])
+        tail, rarest = alpha / 2 if self.signed else alpha, self.levels[0]
+        # Beyond the rarest error that was seen, the tail is taken to be Student's.
+        halves, df = 1 if self.signed else 2, max(1 / rarest - 2, 1)
+        stretch = stdtrit(df, min(tail, rarest) / halves) / stdtrit(df, rarest / halves)
+        upper = np.interp(1 - tail, self.levels, self.quantiles)
+        lower = np.interp(tail, self.levels, self.quantiles) if self.signed else -upper
+        return stretch * np.array([lower, upper])
 
 
 def _scale(factors: list[Factor], features: Array) -> Array:

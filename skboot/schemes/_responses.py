@@ -74,7 +74,14 @@ class Residual(_ModelBased):
             return drawn / root if weighted else drawn
 
         label = f"residual ({self.residuals} residuals)"
-        return NoiseDraws(units, count, streams.pages(noise, units.count), label, pilot.fitted)
+        return NoiseDraws(
+            units,
+            count,
+            streams.pages(noise, units.count),
+            label,
+            pilot.fitted,
+            rescale=units.shortfall,
+        )
 
 
 class Wild(_ModelBased):

@@ -23,7 +23,15 @@ class Pairs(Scheme):
         units = sample.units
         label = f"{self.name} ({units.count} groups)" if self.grouped else self.name
         pages = streams.pages(units.resample, units.count)
-        return RowDraws(units, count, pages, label, aligned=not self.grouped, redraw=units.resample)
+        return RowDraws(
+            units,
+            count,
+            pages,
+            label,
+            aligned=not self.grouped,
+            redraw=units.resample,
+            rescale=units.shortfall,
+        )
 
 
 class Cluster(Pairs):
@@ -56,7 +64,10 @@ class Bayesian(Scheme):
                 weights[:, members] /= weights[:, members].mean(axis=1, keepdims=True)
             return weights
 
-        return WeightDraws(units, count, streams.pages(dirichlet, units.count), self.name)
+        rescale = np.sqrt(2 * units.shortfall**2 - 1)  # these weights yield (m - 1) / (m + 1)
+        return WeightDraws(
+            units, count, streams.pages(dirichlet, units.count), self.name, rescale=rescale
+        )
 
 
 class Subsample(Scheme):

@@ -59,6 +59,16 @@ class Units:
         """The units of each stratum."""
         return [np.arange(self.count)] if self.strata is None else _members(self.strata)
 
+    @property
+    def shortfall(self) -> float:
+        """The factor by which resampling within many small strata understates a standard error.
+
+        A stratum of m units yields (m - 1) / m of its variance. Few or large strata count as 1.
+        """
+        n_strata = len(self.by_stratum)
+        small = n_strata >= 10 and self.count < 20 * n_strata
+        return float(np.sqrt(self.count / (self.count - n_strata))) if small else 1.0
+
     @cached_property
     def sizes(self) -> Array:
         """The number of rows in each unit."""

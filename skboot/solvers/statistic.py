@@ -98,7 +98,14 @@ class StatisticSolver(Solver):
         if se is not None:
             self.callers["errors"] = Caller(se, samples, vectorized and "axis" in parameters(se))
         self.has_errors = se is not None
-        value = self.callers["values"].on_data()
+        try:
+            value = self.callers["values"].on_data()
+        except (IndexError, ValueError):
+            if vectorized is not None or not self.callers["values"].vectorized:
+                raise
+            # Its axis means something else, as in scipy.stats.spearmanr.
+            self.callers["values"] = Caller(statistic, samples, vectorized=False)
+            value = self.callers["values"].on_data()
         self.components = Components.of(value, name_of(statistic))
         self.point = Values(self.components.flatten(value)[None])
 
