@@ -1,5 +1,6 @@
 """Rows of data in any container, addressed by position."""
 
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -42,6 +43,12 @@ def take(data: Table, rows: Array) -> Table:
 def copy(data: Table) -> Table:
     """Copy all rows."""
     return take(data, np.arange(num_samples(data)))
+
+
+def in_chunks(data: Table, pieces: list[slice]) -> Iterator[Table]:
+    """Yield a copy of each slice of the rows. Data without rows are yielded as they are."""
+    positions = np.arange(num_samples(data))
+    return (take(data, positions[rows]) for rows in pieces or [slice(0)])
 
 
 def as_floats(data: Table) -> Array:

@@ -27,7 +27,7 @@ def degrees_of_freedom(solver: Solver, draws: Draws, deletions: Evidence) -> Arr
     df = np.full(solver.point.raw.shape[1], float(max(pieces.count - len(pieces.by_stratum), 1)))
     if basis is None:
         return jackknife_df(deletions, df)
-    if isinstance(draws, ResponseDraws) and not isinstance(draws, MultiplierDraws):
+    if draws.pools_noise:
         return np.full_like(df, max(pieces.count - basis.rank, 1))
     own = effective_df(basis, None if pieces.codes is None else pieces.sum)
     own = np.tile(own, solver.n_outputs)

@@ -115,11 +115,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
 
         self.estimator_, self.solver_, self._outcome = problem.full.model, name, outcome
         self._bands, self._new_observations = kept
-        self._kernel_columns = (
-            inputs.data.origin
-            if inputs.data.pairwise and len(inputs.data.y) < inputs.n_passed
-            else None
-        )
+        self._kernel_columns = inputs.kernel_columns
         report(notes, caught, run.batch.warnings, run.draws.count)
         return self
 

@@ -41,7 +41,7 @@ class BootstrapClassifier(ClassifierMixin, BaseBootstrap):
     solver_ : {"batched", "refit"}
         The solver that ran.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
 
     Examples
     --------

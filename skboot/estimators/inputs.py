@@ -28,6 +28,12 @@ class Inputs:
     n_passed: int
     outputs: list[str] | None
 
+    @property
+    def kernel_columns(self) -> Array | None:
+        """The columns of a precomputed kernel that remain, if rows of weight zero were dropped."""
+        dropped = self.data.pairwise and len(self.data.y) < self.n_passed
+        return self.data.origin if dropped else None
+
     @classmethod
     def check(
         cls,

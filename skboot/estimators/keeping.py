@@ -15,15 +15,14 @@ from skboot._data import take
 from skboot._run import Run
 from skboot._typing import Estimator
 from skboot._warnings import muted
-from skboot.estimators.outcome import blind_spot
 from skboot.estimators.problem import Problem
+from skboot.estimators.unsupported import blind_spot
 from skboot.inference.evidence import Centring
 from skboot.inference.values import Values
 from skboot.models.objective import tweedie_power
 from skboot.prediction.bands import Bands
 from skboot.prediction.intervals import MOST_ROWS, NewObservations
 from skboot.prediction.predictors import LinearFits, ModelFits
-from skboot.schemes._draws import MultiplierDraws, ResponseDraws
 from skboot.schemes._streams import Purpose
 from skboot.solvers.base import Solver
 from skboot.solvers.refit import keep_fit
@@ -89,8 +88,8 @@ class _Keeper:
             # A tree or a neighbour varies as much on many rows as on few.
             centring = replace(centring, rescale=1.0)
         df = np.atleast_1d(run.evidence.df)
-        same_noise = isinstance(run.draws, ResponseDraws) and not isinstance(
-            run.draws, MultiplierDraws
+        bounds = {"predict_proba": (0.0, 1.0)}.get(
+            self.method, (0.0 if positive else -np.inf, np.inf)
         )
         return Bands(
             full=self._fits(point),
@@ -102,10 +101,8 @@ class _Keeper:
             shape=self.shape,
             kind=run.kind("function" if linear else "selection"),
             df=float(df.max()) if len(df) else run.draws.units.count - 1,
-            df_by_row=linear and not same_noise,
-            bounds=(0.0, 1.0)
-            if self.method == "predict_proba"
-            else (0.0 if positive else -np.inf, np.inf),
+            df_by_row=linear and not run.draws.pools_noise,
+            bounds=bounds,
         )
 
     def new_observations(self, bands: Bands, run: Run) -> NewObservations | None:

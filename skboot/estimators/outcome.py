@@ -8,16 +8,13 @@ from skboot._report import describe_missing
 from skboot._run import Run
 from skboot._typing import Array
 from skboot.estimators.problem import Problem
+from skboot.estimators.unsupported import mark_unsupported, refusal
 from skboot.exceptions import NoInferenceError
 from skboot.inference.components import Components
 from skboot.inference.evidence import Context, Evidence
-from skboot.inference.jackknife import jackknife_error
 from skboot.inference.result import BootstrapResult
 from skboot.inference.values import Values
-from skboot.linalg.basis import generic
 from skboot.models.objective import selects_features
-from skboot.models.pilot import LeastSquaresPilot
-from skboot.schemes._draws import MultiplierDraws, WeightDraws
 
 _PENALISED = "The model is penalised: the intervals are for the penalised coefficients."
 _SELECTING = (
@@ -52,29 +49,17 @@ class Outcome:
         return np.zeros(table.shape[:-1]), table
 
 
-def blind_spot(problem: Problem, run: Run) -> Array | None:
-    """Return the direction in which wild draws have no noise, of the terms' shape."""
-    pilot = problem.pilot
-    if not isinstance(run.draws, MultiplierDraws) or not isinstance(pilot, LeastSquaresPilot):
-        return None
-    if not pilot.leverage.blind_spot.any():
-        return None
-    return np.outer(generic(problem.terms.shape[0]), pilot.leverage.blind_spot) * (
-        pilot.fit.Y.std() or 1.0
-    )
-
-
 def conclude(problem: Problem, run: Run) -> tuple[Outcome, list[str]]:
     """Build the results, and the sentences to warn with."""
     terms, statistic = problem.terms, problem.statistic
     size = len(terms.names)
-    evidence, explained = _mark_unsupported(problem, run)
+    evidence, explained = mark_unsupported(problem, run)
     names = [*terms.names, *(statistic.components.names if statistic else ())]
     shown = np.ones(len(names), dtype=bool)
     shown[: size : terms.shape[1]] = terms.has_intercept
 
-    refusal = _refusal(problem, run)
-    shown[:size] &= refusal is None
+    reason = refusal(problem, run)
+    shown[:size] &= reason is None
     notes = describe_missing(
         evidence.take(np.flatnonzero(shown)),
         np.array(names, dtype=object)[shown].tolist(),
@@ -94,7 +79,7 @@ def conclude(problem: Problem, run: Run) -> tuple[Outcome, list[str]]:
         context = Context(run.draws.label, run.kind("model"), tuple(notes))
         own = BootstrapResult(part, statistic.components, context)
     columns = np.flatnonzero(shown[:size])
-    result = refusal or BootstrapResult(
+    result = reason or BootstrapResult(
         evidence.take(columns),
         Components((len(columns),), tuple(names[j] for j in columns)),
         _term_context(problem, run, notes, selected),
@@ -118,76 +103,3 @@ def _term_context(problem: Problem, run: Run, notes: list[str], selected: Array 
     return Context(
         run.draws.label, kind, (*notes, *remarks), selected=selected if selects else None
     )
-
-
-def _foreign(problem: Problem, run: Run) -> Array:
-    marks = run.batch.arrays.get("foreign")
-    return np.zeros(len(problem.terms.names), dtype=bool) if marks is None else marks.any(axis=0)
-
-
-def _freeze(problem: Problem, foreign: Array) -> str:
-    steps = ", ".join(problem.terms.builders(foreign)) or "the preprocessing"
-    return (
-        f"what {steps} puts out means something else in each resample. Fit that step and any "
-        "before it once, and freeze them with sklearn.frozen.FrozenEstimator. Predictions are not "
-        "affected."
-    )
-
-
-def _refusal(problem: Problem, run: Run) -> str | None:
-    terms, foreign = problem.terms, _foreign(problem, run)
-    if terms.attribute is None:
-        return (
-            f"{type(problem.full.parts.final).__name__} has neither coef_ nor "
-            "feature_importances_. Pass statistic= to say what to describe, or use "
-            "predict_conf_int."
-        )
-    if foreign.reshape(terms.shape)[:, 1:].all():
-        return f"The terms cannot be compared between replicates: {_freeze(problem, foreign)}"
-    return None
-
-
-def _rests_on_one(unit: str) -> str:
-    return (
-        f"{{}} cannot be given an interval: the estimate rests on a single {unit}, whose noise "
-        "the data do not show. Merge or drop that level."
-    )
-
-
-def _mark_unsupported(problem: Problem, run: Run) -> tuple[Evidence, list[tuple[Array, str]]]:
-    """Take their values from the terms of which the replicates say nothing."""
-    draws, explained = run.evidence.draws, []
-    extra = (0, draws.raw.shape[1] - len(problem.terms.names))
-    if (foreign := _foreign(problem, run)).any():
-        mask = np.pad(foreign, extra)
-        draws = replace(draws, raw=np.where(mask, np.nan, draws.raw))
-        explained.append(
-            (mask, "{} cannot be compared between replicates: " + _freeze(problem, foreign))
-        )
-    if (direction := blind_spot(problem, run)) is not None:
-        step = direction.ravel()
-        if problem.statistic is not None:
-            step = np.append(step, problem.statistic(problem.full.model, direction)[1])
-        slack = np.zeros_like(draws.raw) if draws.slack is None else draws.slack
-        draws = replace(draws, slack=slack + step)
-        unit = "group" if problem.options.scheme.grouped else "row"
-        explained.append(((step != 0) & ~np.isnan(run.evidence.estimate), _rests_on_one(unit)))
-    if isinstance(run.draws, WeightDraws) and problem.terms.linear:
-        alone = _unmoved_by_weights(run.evidence, len(problem.terms.names))
-        draws = replace(draws, raw=np.where(alone, np.nan, draws.raw))
-        explained.append((alone, _rests_on_one("row")))
-    return replace(run.evidence, draws=draws), explained
-
-
-def _unmoved_by_weights(evidence: Evidence, n_terms: int) -> Array:
-    """Find what rests on one row. No weight changes the fit to a row that is fitted exactly."""
-    se, by_deletion = evidence.moments()[1], jackknife_error(evidence)
-    moves = (
-        (np.arange(len(se)) < n_terms) & (by_deletion > evidence.ties()) & (by_deletion < np.inf)
-    )
-    if moves.any() and np.median(se[moves] / by_deletion[moves]) < 0.4:
-        raise ValueError(
-            "The model fits its rows almost exactly, so the weights of scheme='bayesian' hardly "
-            "change it, and its errors would be far too small. Use scheme='pairs'."
-        )
-    return np.isinf(by_deletion) & ~np.isnan(evidence.estimate)

@@ -104,10 +104,7 @@ class Problem:
     def _series(self) -> Array:
         """Return what a block length is chosen from: a linear model's scores, or else y."""
         design = self.full.design
-        response = design.response.reshape(len(design.y), -1).astype(float)
-        if not self.terms.linear or not design.narrow:
-            return response
-        return design.unpenalised.scores()
+        return design.unpenalised.scores() if self.terms.linear and design.narrow else design.Y
 
 
 def is_light(model: Estimator, X: Table) -> bool:

@@ -50,7 +50,7 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
     solver_ : {"batched", "refit"}
         The solver that ran.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
 
     Examples
     --------

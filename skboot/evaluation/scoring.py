@@ -85,10 +85,9 @@ class Scorer:
             return np.array([self._or_nan(model, features, part) for part in sets])
         weights = np.stack([counts, np.ones(len(counts)), counts == 0])
         predictions = self._predict(model, features(self.everyone))
-        lost_class = self.method != "predict" and len(model.classes_) < self.n_classes
-        return (
-            np.full(3, np.nan) if lost_class else self._by_kernel(self.data.y, predictions, weights)
-        )
+        if self.method != "predict" and len(model.classes_) < self.n_classes:
+            return np.full(3, np.nan)
+        return self._by_kernel(self.data.y, predictions, weights)
 
     def without_information(self, full: Estimator, X: Table, rng: np.random.Generator) -> float:
         """Score the full fit with each row's features paired with other rows' responses.

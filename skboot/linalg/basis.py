@@ -123,9 +123,12 @@ def orthonormalize(
     n, p = X.shape
     weights = np.ones(n) if weights is None else weights
     total = weights.sum()
-    centred, mean, gram = _centre(X, weights, fit_intercept)
-    gram[np.diag_indices(p)] += ridge
-    norm = np.sqrt(np.diag(gram))
+    centred, mean, gram = _centre(X, weights, fit_intercept, with_gram=n > p or ridge > 0)
+    if gram is None:
+        norm = np.sqrt(weights @ np.square(centred))
+    else:
+        gram[np.diag_indices(p)] += ridge
+        norm = np.sqrt(np.maximum(np.diag(gram), 0))
     norm[norm == 0] = 1.0
     singular, vectors = _directions(centred, weights, gram, norm, ridge, mean * np.sqrt(total))
 
@@ -158,7 +161,9 @@ def null_direction(standardized: Array, scale: Array, mean: Array, tolerance: fl
     return np.append(intercept if real else 0.0, slopes)
 
 
-def _centre(X: Any, weights: Array, fit_intercept: bool) -> tuple[Array | None, Array, Array]:
+def _centre(
+    X: Any, weights: Array, fit_intercept: bool, with_gram: bool
+) -> tuple[Any, Array, Array | None]:
     """Return the centred design (None if it is sparse), its mean and its Gram matrix."""
     n, p = X.shape
     share = weights / weights.sum() * fit_intercept
@@ -170,16 +175,18 @@ def _centre(X: Any, weights: Array, fit_intercept: bool) -> tuple[Array | None, 
     centred = X - origin
     offset = share @ centred
     centred -= offset
+    if not with_gram:
+        return centred, origin + offset, None
     scaled = (centred[rows] * np.sqrt(weights[rows, None]) for rows in chunks(n, p))
     return centred, origin + offset, sum((part.T @ part for part in scaled), np.zeros((p, p)))
 
 
 def _directions(
-    centred: Array | None, weights: Array, gram: Array, norm: Array, ridge: float, offset: Array
+    centred: Any, weights: Array, gram: Array | None, norm: Array, ridge: float, offset: Array
 ) -> tuple[Array, Array]:
     """Return the real singular values and right vectors of the standardized design."""
     p = len(norm)
-    if centred is None or len(centred) > p or ridge:
+    if gram is not None:
         values, vectors = np.linalg.eigh(gram / np.outer(norm, norm))
         if centred is None or values[0] > 1e-6 * values[-1]:
             real = values > _EPS * (1e3 * values[-1] + 100 * (offset / norm) ** 2 @ vectors**2)

@@ -80,12 +80,9 @@ class BatchedNewton:
             weights, y, penalty, theta, inverse, np.ones(size), np.zeros(size, dtype=bool)
         )
         self._invert(state, everyone, self.curvature[:, :, None])
-        # At the start all replicates share their rows' gradients, unless y is new.
-        first = (
-            None
-            if y is not None
-            else weighted_sums(weights, self.scores).reshape(theta.shape) + theta @ penalty
-        )
+        first = None
+        if y is None:  # at the start, all replicates share their rows' gradients
+            first = weighted_sums(weights, self.scores).reshape(theta.shape) + theta @ penalty
         for precision, tolerance in _PHASES:
             self._iterate(state, precision, tolerance * self.standard_error, first)
             first = None

@@ -51,20 +51,14 @@ class Design:
         w = self.own_weights
         if self.objective and (by_class := getattr(self.estimator, "class_weight", None)):
             classes = np.unique(self.y)
-            w = (
-                w
-                * compute_class_weight(by_class, classes=classes, y=self.y, sample_weight=w)[
-                    self.response
-                ]
-            )
+            factors = compute_class_weight(by_class, classes=classes, y=self.y, sample_weight=w)
+            w = w * factors[self.response]
         return w / self.fraction
 
     @cached_property
     def response(self) -> Array:
         """The numeric responses, or the class numbers."""
-        if hasattr(self.estimator, "classes_") or (
-            self.objective and self.objective.loss == "logistic"
-        ):
+        if hasattr(self.estimator, "classes_") or isinstance(self.estimator, LogisticRegression):
             return np.unique(self.y.ravel(), return_inverse=True)[1]
         return as_floats(self.y)
 
@@ -85,13 +79,17 @@ class Design:
         objective, (n, p) = self.objective, self.X.shape
         if objective is None or objective.l1:
             return False
+        if objective.loss == "squares" and objective.penalised:
+            return p <= min(max(n, 100), MAX_COLUMNS)
         if objective.loss == "squares":
-            dense_enough = not objective.penalised and not sparse.issparse(self.X)
-            return dense_enough or p <= (
-                min(max(n, 100), MAX_COLUMNS) if objective.penalised else MAX_COLUMNS
-            )
+            return p <= MAX_COLUMNS or not sparse.issparse(self.X)
         size = (p + 1) * self.family.outputs.shape[1]
         return size <= (_MAX_PENALISED_NEWTON if objective.penalised else MAX_COLUMNS)
+
+    @property
+    def Y(self) -> Array:
+        """The response, with one column an output."""
+        return self.response.reshape(len(self.y), -1).astype(float, copy=False)
 
     @cached_property
     def family(self) -> families.Family:
@@ -111,22 +109,19 @@ class Design:
     @cached_property
     def least_squares(self) -> LeastSquares:
         """The least-squares fit, under the objective's ridge penalty."""
-        Y = self.response.reshape(len(self.y), -1)
-        return LeastSquares.on_basis(self.basis, self.X, Y)
+        return LeastSquares.on_basis(self.basis, self.X, self.Y)
 
     @cached_property
     def unpenalised(self) -> LeastSquares:
         """The least-squares fit without any penalty."""
         if self.objective is None or not self.objective.l2:
             return self.least_squares
-        Y = self.response.reshape(len(self.y), -1)
-        return LeastSquares.solve(self.X, Y, self.weights, self.fit_intercept)
+        return LeastSquares.solve(self.X, self.Y, self.weights, self.fit_intercept)
 
     @cached_property
     def iterative(self) -> tuple[Array, Array]:
         """Least-squares coefficients and slack, for a wide sparse design."""
-        Y = self.response.reshape(len(self.y), -1).astype(float)
-        return solve_iteratively(self.X, Y, self.weights, self.fit_intercept)
+        return solve_iteratively(self.X, self.Y, self.weights, self.fit_intercept)
 
     @cached_property
     def glm(self) -> newton.Optimum:

@@ -5,7 +5,7 @@ directions of unscaled data, and L-BFGS may end far from the solution.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from inspect import signature
 from typing import Any
 
@@ -29,16 +29,14 @@ from skboot.models.objective import Objective, objective_of
 def exact_objective(estimator: Estimator) -> Objective | None:
     """Return the objective to solve exactly. A lowered ``max_iter`` is the user's to keep."""
     objective = objective_of(estimator)
-    if objective is None or not hasattr(estimator, "max_iter") or estimator.max_iter is None:
-        return objective
-    default = _default_iterations(estimator.__class__)
-    return (
-        None if isinstance(estimator.max_iter, int) and estimator.max_iter < default else objective
-    )
+    cap = getattr(estimator, "max_iter", None)
+    if objective is not None and isinstance(cap, int) and cap < _default_cap(estimator.__class__):
+        return None
+    return objective
 
 
 @cache
-def _default_iterations(kind: type) -> int:
+def _default_cap(kind: type) -> int:
     return signature(kind).parameters["max_iter"].default or 0
 
 
@@ -69,13 +67,7 @@ def fit_final(
     wide_least_squares = objective.loss == "squares" and not objective.penalised
     if design.smooth or wide_least_squares:
         if not _adopt_attributes(design, like):
-            # scikit-learn checks the input and sets up its attributes, and need not iterate.
-            lazy = {} if isinstance(estimator, lm.LinearRegression) else {"tol": 1e30}
-            with (
-                muted(ConvergenceWarning, LinAlgWarning, RuntimeWarning),
-                settings(estimator, **lazy),
-            ):
-                fit(floats, y, **params)
+            _set_up(estimator, partial(fit, floats, y, **params))
         set_coefficients(estimator, _solution(design))
     else:
         with settings(estimator, **_iterate_tightly(objective, estimator)):
@@ -90,10 +82,8 @@ def get_coefficients(estimator: Estimator) -> Array:
     coef = estimator.coef_
     slopes = np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
     coefficients = np.empty((len(slopes), slopes.shape[1] + 1))
-    coefficients[:, 0], coefficients[:, 1:] = (
-        np.ravel(getattr(estimator, "intercept_", 0.0)),
-        slopes,
-    )
+    coefficients[:, 0] = np.ravel(getattr(estimator, "intercept_", 0.0))
+    coefficients[:, 1:] = slopes
     return coefficients
 
 
@@ -102,6 +92,13 @@ def set_coefficients(estimator: Estimator, coefficients: Array) -> None:
     estimator.coef_ = coefficients[:, 1:].reshape(estimator.coef_.shape).copy()
     if getattr(estimator, "fit_intercept", True):
         estimator.intercept_ = coefficients[:, 0].reshape(np.shape(estimator.intercept_)).copy()[()]
+
+
+def _set_up(estimator: Estimator, fit: Callable[[], Any]) -> None:
+    """Let scikit-learn check the input and create its attributes, without iterating."""
+    lazy = {} if isinstance(estimator, lm.LinearRegression) else {"tol": 1e30}
+    with muted(ConvergenceWarning, LinAlgWarning, RuntimeWarning), settings(estimator, **lazy):
+        fit()
 
 
 def _has_fixed_penalty(estimator: Estimator) -> bool:
@@ -116,18 +113,12 @@ def _adopt_attributes(design: Design, like: Estimator | None) -> bool:
     estimator = design.estimator
     if like is None or type(like) is not type(estimator) or objective_of(like) != design.objective:
         return False
-    if (
-        like.n_features_in_ != design.X.shape[1]
-        or design.y.ndim > 1
-        or len(get_coefficients(like)) > 1
-    ):
+    one_output = design.y.ndim == 1 and len(get_coefficients(like)) == 1
+    same_classes = not hasattr(like, "classes_") or len(np.unique(design.y)) == 2
+    if not (one_output and same_classes and like.n_features_in_ == design.X.shape[1]):
         return False
-    if hasattr(like, "classes_") and len(np.unique(design.y)) != 2:
-        return False
-    of_the_data = ("rank_", "singular_", "feature_names_in_")
-    estimator.__dict__.update(
-        {k: v for k, v in vars(like).items() if k not in (*of_the_data, *vars(estimator))}
-    )
+    for name in vars(like).keys() - vars(estimator) - {"rank_", "singular_", "feature_names_in_"}:
+        setattr(estimator, name, getattr(like, name))
     return True
 
 
@@ -174,8 +165,7 @@ def _tighter(estimator: Estimator, X: Table) -> dict[str, Any]:
     """Return better default settings for LogisticRegressionCV, whose path needs its own solver."""
     if type(estimator) is not lm.LogisticRegressionCV or estimator.max_iter < 100:
         return {}
-    ridge = estimator.solver in ("lbfgs", "auto") and not np.any(
-        0 if isinstance(estimator.l1_ratios, str | None) else estimator.l1_ratios
-    )
+    has_l1 = not isinstance(estimator.l1_ratios, str) and np.any(estimator.l1_ratios)
+    ridge = estimator.solver in ("lbfgs", "auto") and not has_l1
     narrow = np.shape(X)[1:] <= (100,)
     return {"solver": "newton-cholesky", "tol": 1e-8} if ridge and narrow else {}

@@ -83,7 +83,7 @@ class ModelPilot:
 
     def residuals(self, form: str) -> Array:
         """Return the training residuals for "raw", and cross-fitted ones otherwise."""
-        Y = self.design.response.reshape(self.fitted.shape)
+        Y = self.design.Y
         residuals = Y - (self.fitted if form == "raw" else self.cross_fit())
         if form == "raw" and np.abs(residuals).max() <= 1e-9 * Y.std() > 0:
             raise ValueError(

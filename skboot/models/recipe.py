@@ -100,17 +100,14 @@ class Recipe:
         """Fit clone number `index` to `data`, which it may overwrite."""
         model = deepcopy(self.template) if self._clones_plainly else clone(self.template)
         steps = list(nested(model))
-        leak_free = LeakFree(
-            Lineage(data.origin, data.y, self.groups, self.n_original), self._seed(steps, index)
-        )
+        lineage = Lineage(data.origin, data.y, self.groups, self.n_original)
+        leak_free = LeakFree(lineage, self._seed(steps, index))
         final = _Final(leak_free, fraction, self.fitted_final)
         self._supervise(steps, finals(model), final)
 
         params = data.params | data.row_params
-        if data.weights is not None:
-            params |= {
-                key: data.weights * as_floats(params.get(key, 1)) for key in self._weight_parameters
-            }
+        for key in () if data.weights is None else self._weight_parameters:
+            params[key] = data.weights * as_floats(params.get(key, 1))
         try:
             model.fit(data.X, data.y, **params)
         finally:

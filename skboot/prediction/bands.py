@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from skboot._data import take
+from skboot._data import in_chunks
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Table
 from skboot.inference.answers import Answers, check_alpha
@@ -60,21 +60,9 @@ class Bands:
     def conf_int(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
         """Return limits of shape (n_rows, *shape, 2)."""
         check_alpha(alpha)
-        method = (
-            "t" if method == "auto" and self.kind == "function" and not simultaneous else method
-        )
-        if (
-            method in ("t", "normal")
-            and not simultaneous
-            and self._covariance_factors() is not None
-        ):
-            parts = [(self.full(part)[0], self._df(part)) for part in self._chunks(X, 400)]
-            estimate, df = (
-                np.concatenate(each).reshape(-1, *self.shape, 1)
-                for each in zip(*parts, strict=True)
-            )
-            z = stdtrit(df, alpha / 2) if method == "t" else ndtri(alpha / 2)
-            return estimate + z * self.standard_error(X)[..., None] * [1, -1]
+        from_spread = method in ("t", "normal") or (method == "auto" and self.kind == "function")
+        if from_spread and not simultaneous and self._covariance_factors() is not None:
+            return self._from_covariance(X, alpha, method)
 
         def answers() -> Iterator[Answers]:
             for part in self._chunks(X):
@@ -91,12 +79,20 @@ class Bands:
         limits = np.concatenate([part.conf_int(alpha, largest) for part in answers()])
         return limits.reshape(-1, *self.shape, 2)
 
+    def _from_covariance(self, X: Table, alpha: float, method: str) -> Array:
+        """Give the limits of a linear function without forming its replicates."""
+        se = self.standard_error(X)[..., None]
+        estimate = np.concatenate([self.full(part)[0] for part in self._chunks(X, 32)])
+        if method == "normal":
+            z = ndtri(alpha / 2)
+        else:
+            df = np.concatenate([self._df(part) for part in self._chunks(X, 400)])
+            z = stdtrit(df.reshape(se.shape), alpha / 2)
+        return estimate.reshape(se.shape) + z * se * [1, -1]
+
     def _chunks(self, X: Table, per_row: int | None = None) -> Iterator[Table]:
         n, width = num_samples(X), (per_row or len(self.replicates)) * int(np.prod(self.shape))
-        pieces = chunks(n, width, _CHUNK_CELLS)
-        return (
-            take(X, np.arange(rows.start, min(rows.stop, n))) for rows in pieces or [slice(0, 0)]
-        )
+        return in_chunks(X, chunks(n, width, _CHUNK_CELLS))
 
     def _evidence(self, X: Table, jackknife: bool = False, most: int | None = None) -> Evidence:
         def flat(fits: LinearFits | ModelFits) -> Array:

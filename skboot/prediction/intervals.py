@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from skboot._data import numeric_columns, take
+from skboot._data import in_chunks, numeric_columns, take
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Table
 from skboot.inference.answers import check_alpha
@@ -56,8 +56,8 @@ class NewObservations:
         bands = self.bands
         margins, n = np.array([noise.margins(alpha) for noise in self.noise]), num_samples(X)
         limits = np.empty((n, *margins.shape))
-        for rows in chunks(n, 2 * _MOST_FEATURES, 2**23):
-            part = take(X, np.arange(rows.start, min(rows.stop, n)))
+        pieces = chunks(n, 2 * _MOST_FEATURES, 2**23)
+        for rows, part in zip(pieces, in_chunks(X, pieces), strict=False):
             estimate = bands.full(part)[0]
             varies = any(noise.factors for noise in self.noise)
             features = _features(self.full, part, estimate) if varies else estimate

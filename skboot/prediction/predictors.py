@@ -12,6 +12,7 @@ from skboot._data import as_design, copy, take
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Estimator, Table
 from skboot.inference.values import Values, cancel
+from skboot.linalg.basis import chunks
 from skboot.models.structure import Anatomy
 
 
@@ -50,8 +51,11 @@ class LinearFits:
     def own_rows(self, X: Any, fit: Array) -> Array:
         """Predict each row with the fit that `fit` names for it; of shape (n_rows, n_outputs)."""
         design = self.design(X)
-        rows = self._rows().reshape(len(self), self.n_outputs, -1)[fit]
-        eta = np.column_stack([(design * rows[:, k]).sum(axis=1) for k in range(self.n_outputs)])
+        coefficients = self._rows().reshape(len(self), self.n_outputs, -1)
+        eta = np.empty((len(fit), self.n_outputs))
+        for rows in chunks(*design.shape):
+            for k in range(self.n_outputs):
+                eta[rows, k] = (design[rows] * coefficients[fit[rows], k]).sum(axis=1)
         return self._mean(eta)
 
     def design(self, X: Table) -> Any:
@@ -148,6 +152,6 @@ class ModelFits:
 def with_ones(X: Any) -> Any:
     """Put a column of ones before a design."""
     ones = np.ones((X.shape[0], 1))
-    return (
-        sparse.csr_array(sparse.hstack([ones, X])) if sparse.issparse(X) else np.hstack([ones, X])
-    )
+    if sparse.issparse(X):
+        return sparse.csr_array(sparse.hstack([ones, X]))
+    return np.hstack([ones, X])

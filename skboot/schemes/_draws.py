@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from itertools import chain, repeat
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Draws:
     blocks: Units | None = None
     #: False for deletions, which are fixed.
     random: bool = True
+    #: Whether all rows share one model of the noise, so that every row informs every error.
+    pools_noise: ClassVar[bool] = False
 
     @cached_property
     def n_bytes(self) -> int:
@@ -199,6 +202,8 @@ class RunDraws(RowDraws):
 class ResponseDraws(Draws):
     """Pages hold new responses for the same rows."""
 
+    pools_noise = True
+
 
 @dataclass(frozen=True, eq=False)
 class NoiseDraws(ResponseDraws):
@@ -228,6 +233,7 @@ class MultiplierDraws(ResponseDraws):
     form: str
     #: Whether the draws are all the sign vectors.
     exhaustive: bool
+    pools_noise = False
 
     def each(self, batch: range) -> Iterator[Array]:
         """Yield the responses of each replicate."""

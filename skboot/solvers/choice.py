@@ -40,20 +40,12 @@ def batched_solver(
     if not _small_enough(design):
         raise NotBatchableError("the design is too wide, or too large and sparse")
 
-    if not objective.penalised:
-        return (
-            LeastSquaresSolver(design.least_squares)
-            if objective.loss == "squares"
-            else GlmSolver(design, None)
-        )
-    penalty = _penalty(design, standardised)
-    if objective.l1:
+    penalty = _penalty(design, standardised) if objective.penalised else None
+    if objective.loss != "squares":
+        return GlmSolver(design, penalty)
+    if penalty is not None and objective.l1:
         return LassoSolver(design, penalty)
-    return (
-        LeastSquaresSolver(design.least_squares, penalty)
-        if objective.loss == "squares"
-        else GlmSolver(design, penalty)
-    )
+    return LeastSquaresSolver(design.least_squares, penalty)
 
 
 def _penalty(design: Design, standardised: Array) -> Penalty:

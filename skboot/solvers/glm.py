@@ -20,11 +20,8 @@ class GlmSolver(LinearSolver):
     def __init__(self, design: Design, penalty: Penalty | None):
         self.slack = np.outer(generic(len(design.glm.coef)), design.slack)
         super().__init__(design.glm.coef, self.slack, penalty)
-        self.design_basis, self.family, self.y = (
-            design.basis,
-            design.family,
-            design.response.ravel(),
-        )
+        self.design_basis, self.family = design.basis, design.family
+        self.y = design.response.ravel()
         self.newton = BatchedNewton(design.basis, self.family, self.y, design.glm)
         self.has_errors = self.family.outputs.shape[1] == 1
         self.basis = design.basis if self.has_errors else None
@@ -39,17 +36,13 @@ class GlmSolver(LinearSolver):
     def kernel(self, draws: Draws) -> tuple[Callable[[range], Solutions], float, float]:
         """Return the function that solves a batch, and its bytes and operations a replicate."""
         basis, n, size = self.design_basis, len(self.y), self.newton.start.size
-        zero = np.zeros((1, basis.rank, basis.rank))
+        none = np.broadcast_to(basis.penalty, (draws.count, *basis.penalty.shape))
 
         def solve(batch: range) -> Solutions:
             counts, weights, y = self._data(draws, batch)
             strength = self.strength(draws, len(batch), counts)
             # Scaling the penalty down is the same as scaling a subsample's weights up.
-            penalty = (
-                draws.fraction * strength.matrices(basis)
-                if strength
-                else zero.repeat(len(batch), 0)
-            )
+            penalty = draws.fraction * strength.matrices(basis) if strength else none[: len(batch)]
             theta, doubtful = self.newton(weights, penalty, y)
             doubtful |= self._lacks_a_class(weights, y)
             theta[doubtful] = self.newton.start
@@ -58,20 +51,15 @@ class GlmSolver(LinearSolver):
             )
 
         wide = self.balanced or isinstance(draws, ResponseDraws)
-        return (
-            solve,
-            (16 if wide else 4) * n + 2 * draws.n_bytes + 40 * size**2,
-            n * (1500 + size**2),
-        )
+        n_bytes = (16 if wide else 4) * n + 2 * draws.n_bytes + 40 * size**2
+        return solve, n_bytes, n * (1500 + size**2)
 
     def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, Array]:
         """Return each row's residuals, of shape (b, 1, n_rows), and its curvatures."""
         counts, _, y = self._data(draws, batch)
         eta, y = (coef[:, 0, 1:] @ self.X.T + coef[:, :, 0])[None], self.y if y is None else y
-        residuals, curvatures = (
-            -self.family.gradient(eta, y)[0],
-            self.family.curvature(eta, y)[0, 0],
-        )
+        residuals = -self.family.gradient(eta, y)[0]
+        curvatures = self.family.curvature(eta, y)[0, 0]
         if self.balanced and counts is not None:
             factors = self._rebalance(draws.units.spread(counts))
             residuals, curvatures = residuals * factors, curvatures * factors

@@ -24,7 +24,7 @@ class LassoSolver(LinearSolver):
         self.objective, self.mean = design.objective, w @ design.X / w.sum() * design.fit_intercept
         self.scale = np.where(penalty.varies, np.sqrt(w @ (design.X - self.mean) ** 2 / w.sum()), 1)
         self.start, self.varies = coef[:, 1:] * self.scale, penalty.varies
-        Y = design.response.reshape(len(w), -1)
+        Y = design.Y
         self.offset = w @ Y / w.sum() * design.fit_intercept
         self.root = np.sqrt(w / w.sum())[:, None]
         self.rows = np.hstack([np.ones_like(self.root), design.X, Y - self.offset])
@@ -72,12 +72,8 @@ class LassoSolver(LinearSolver):
         fits = [elastic_net(gram, moments[..., k], l1, start) for k, start in enumerate(self.start)]
         standard = np.stack([coef for coef, _ in fits], axis=1)
         slopes = standard / self.scale
-        intercepts = (
-            self.offset
-            + mean_y[:, 0]
-            - (standard @ means)[..., 0]
-            - (slopes * self.mean).sum(axis=2)
-        )
+        at_means = (standard @ means)[..., 0] + (slopes * self.mean).sum(axis=2)
+        intercepts = self.offset + mean_y[:, 0] - at_means
         coef = np.concatenate([intercepts[..., None], slopes], axis=2)
         return Solutions(
             coef, np.zeros(1), np.any([doubtful for _, doubtful in fits], axis=0), strength

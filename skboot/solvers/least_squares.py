@@ -76,12 +76,8 @@ class LeastSquaresSolver(LinearSolver):
                 coefficients_of_sums(basis, penalty, penalty @ fit.theta), *draws.sums(batch, sums)
             )
 
-        width = rows.shape[1]
-        return (
-            find,
-            100 * pieces.count * width**2 + 8 * sums.size * bool(draws.blocks),
-            200 * pieces.count * width**2,
-        )
+        cells = pieces.count * rows.shape[1] ** 2
+        return find, 100 * cells + 8 * sums.size * bool(draws.blocks), 200 * cells
 
     def _projection(self, draws: MultiplierDraws | NoiseDraws) -> Callable[[range], Solutions]:
         """New responses move the coefficients linearly, so a batch is one product."""

@@ -70,11 +70,8 @@ class LinearSolver(Solver):
         if draws.units.codes is None and draws.blocks is None:
             find = partial(self._row_errors, draws, Sandwich(self.basis))
             return find, 300 * n * self.n_outputs, n * (300 + 3 * rank**2)
-        return (
-            partial(self._piece_errors, draws, self.basis),
-            40 * n * self.n_outputs,
-            n * 10 * rank**2,
-        )
+        find = partial(self._piece_errors, draws, self.basis)
+        return find, 40 * n * self.n_outputs, 10 * n * rank**2
 
     def strength(self, draws: Draws, size: int, counts: Array | None) -> Strength | None:
         """Return a batch's penalties, given its units' counts (None if it keeps every row)."""
@@ -85,11 +82,8 @@ class LinearSolver(Solver):
         return self.penalty(draws.units.spread(counts), draws.fraction)
 
     def _row_errors(self, draws: Draws, sandwich: Sandwich, batch: range, fits: Solutions) -> Array:
-        counts = (
-            np.ones((1, draws.units.n_rows))
-            if isinstance(draws, ResponseDraws)
-            else draws.matrix(batch)
-        )
+        same_rows = isinstance(draws, ResponseDraws)
+        counts = np.ones((1, draws.units.n_rows)) if same_rows else draws.matrix(batch)
         penalties = fits.strength.matrices(sandwich.basis) if fits.strength else None
         return sandwich(counts, *self.derivatives(draws, batch, fits.coef), penalties)
 
