@@ -180,6 +180,7 @@ def generic():
     ]
 
     def rows():
+        wrap(DecisionTreeRegressor(), n_resamples=99).fit(X, y)  # starts the worker processes
         for name, model, features, count in workloads:
             loop = count * refit_loop(model, features, y)
             settings = {"keep_estimators": False, "n_resamples": count}

@@ -91,6 +91,10 @@ class Weighted(Functional):
     #: shape (b, n_components).
     prepare: Callable[..., Callable[[Array], Array]]
 
+    def prepare_for_rows(self, *samples: Array) -> Callable[[Array], Array] | None:
+        """Return a faster function of row ids of shape (b, m), if there is one."""
+        return None
+
     def evaluate(self, *samples: Array) -> Array:
         """Return the value on the data themselves."""
         return self.prepare(*samples)(np.ones((1, len(samples[0])), dtype=np.uint8))[0]

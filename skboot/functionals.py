@@ -159,6 +159,27 @@ class _Quantile(_Ranked):
 
         return read
 
+    def prepare_for_rows(self, *samples: Array) -> Callable[[Array], Array] | None:
+        """One quantile of one column needs only a partial sort of the drawn ranks."""
+        if samples[0].shape[1] > 1 or self.points.size > 1:
+            return None
+        ordered, ranks = np.unique(samples[0][:, 0], return_inverse=True)
+        ranks = ranks.astype(np.int32)
+
+        def evaluate(ids: Array) -> Array:
+            m, drawn = ids.shape[1], ranks.take(ids)
+            low, high = (
+                np.clip(np.ceil(m * (self.points.item() + np.array([-1e-13, 1e-13]))), 1, m).astype(
+                    int
+                )
+                - 1
+            )
+            drawn.partition(low)
+            above = drawn[:, low] if high == low else drawn[:, high:].min(axis=1)
+            return (ordered[drawn[:, low]] + ordered[above])[:, None] / 2
+
+        return evaluate
+
 
 class _Ecdf(_Ranked):
     kind = "distribution"

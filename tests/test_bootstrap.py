@@ -70,6 +70,7 @@ def quartiles(x):
         (np.var, lambda x: x.var(), 1),
         (np.std, lambda x: x.std(), 1),
         (np.median, lambda x: np.median(x), 1),
+        (functionals.quantile(0.25), lambda x: quartiles(x)[1], 1),
         (functionals.quantile([0, 0.25, 0.75, 1]), quartiles, 1),
         (functionals.ecdf([0, 5, 99]), lambda x: (x[:, None] <= [0, 5, 99]).mean(axis=0), 1),
         (functionals.ratio, lambda x, y: x.mean() / y.mean(), 2),

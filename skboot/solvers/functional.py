@@ -69,6 +69,7 @@ class WeightedSolver(Solver):
 
     def __init__(self, functional: Weighted, samples: list[Array]):
         self.evaluate: Callable[[Array], Array] = functional.prepare(*samples)
+        self.of_rows = functional.prepare_for_rows(*samples)
         self.cells = samples[0].size
         self.point = Values(self.evaluate(np.ones((1, len(samples[0])), dtype=np.uint8)))
 
@@ -77,5 +78,7 @@ class WeightedSolver(Solver):
         return Task(partial(self._compute, draws), batch_size(32 * self.cells), 200 * self.cells)
 
     def _compute(self, draws: Draws, batch: range) -> Batch:
+        if self.of_rows and isinstance(draws, RowDraws) and draws.units.codes is None:
+            return Batch({"values": np.concatenate([*map(self.of_rows, draws.pages(batch))])})
         with np.errstate(invalid="ignore", divide="ignore"):
             return Batch({"values": self.evaluate(draws.units.spread(draws.matrix(batch)))})
