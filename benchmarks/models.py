@@ -216,7 +216,7 @@ def growth():
             (LinearRegression(), "wild"),
             (LogisticRegression(), "pairs"),
         ]:
-            for n, count in [(10_000, B), (100_000, B), (100_000, 2 * B + 1), (1_000_000, B)]:
+            for n, count in [(10_000, B), (100_000, B), (100_000, 2 * B + 1), (1_000_000, 499)]:
                 yield row(model, scheme, n, count)
 
     header = [

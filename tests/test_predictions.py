@@ -156,3 +156,18 @@ def test_subsamples_do_not_shrink_a_neighbours_error(rng):
 def test_labels_are_not_drawn_from_a_memoriser(binary):
     with pytest.raises(ValueError, match="surer than it is right"):
         classify(DecisionTreeClassifier(), scheme="parametric").fit(*binary)
+
+
+@pytest.mark.parametrize("simultaneous", [False, True])
+@pytest.mark.parametrize("method", ["auto", "normal"])
+def test_the_covariance_shortcut_equals_the_replicates(linear, monkeypatch, simultaneous, method):
+    X, y = linear
+    fitted, settings = (
+        regress().fit(X, np.c_[y, y**2]),
+        {"method": method, "simultaneous": simultaneous},
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr("skboot.prediction.bands.Answers", None)  # the shortcut must run
+        fast = fitted.predict_conf_int(X, **settings)
+    monkeypatch.setattr("skboot.prediction.bands.Bands._covariance_factors", lambda self: None)
+    assert_allclose(fast, fitted.predict_conf_int(X, **settings))

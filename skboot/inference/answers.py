@@ -31,6 +31,16 @@ def check_alpha(alpha: float) -> None:
         )
 
 
+def check_enough(count: int, alpha: float, smallest: float) -> None:
+    """Raise if `count` replicates, which resolve an alpha of `smallest`, are too few."""
+    if alpha < smallest * (1 - 1e-9):
+        raise ValueError(
+            f"{count} replicates are too few for alpha={alpha:g}: the limits would lie beyond "
+            f"the last one. Set n_resamples to {np.ceil(2 / alpha - 1):.0f} or, better, to "
+            f"{np.ceil(100 / alpha - 1):.0f}."
+        )
+
+
 class Answers:
     """One method, or one for each component under "auto", against one alternative."""
 
@@ -59,13 +69,8 @@ class Answers:
     def conf_int(self, alpha: float, largest_t: Array | None = None) -> Array:
         """Return limits of shape (n_components, 2); simultaneous ones, given `largest_t`."""
         check_alpha(alpha)
-        if alpha < self.smallest_alpha * (1 - 1e-9) and not set(self.methods) <= set(_FROM_SPREAD):
-            count = len(self.evidence.draws.raw)
-            raise ValueError(
-                f"{count} replicates are too few for alpha={alpha:g}: the limits would lie beyond "
-                f"the last one. Set n_resamples to {np.ceil(2 / alpha - 1):.0f} or, better, to "
-                f"{np.ceil(100 / alpha - 1):.0f}."
-            )
+        if not set(self.methods) <= set(_FROM_SPREAD):
+            check_enough(len(self.evidence.draws.raw), alpha, self.smallest_alpha)
         limits = self._pointwise(alpha) if largest_t is None else self._joint(alpha, largest_t)
         if self.side:
             limits[:, int(self.side > 0)] = self.side * np.inf

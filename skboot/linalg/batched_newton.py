@@ -53,13 +53,12 @@ class BatchedNewton:
         self.rows: dict[type, Array] = {
             kind: np.ascontiguousarray(basis.features.T, kind) for kind, _ in _PHASES
         }
-        self.weighted = self.rows
+        self.weighted, rooted = self.rows, basis.features
         if (basis.weights != 1).any():
             self.weighted = {k: (rows * basis.weights).astype(k) for k, rows in self.rows.items()}
-        self.grams = Grams(basis.features * np.sqrt(basis.weights)[:, None])
-        self.scores = np.hstack(
-            [basis.features * (basis.weights * g)[:, None] for g in family.gradient(optimum.eta, y)]
-        )
+            rooted = rooted * np.sqrt(basis.weights)[:, None]
+        self.grams, self.features = Grams(rooted), basis.features
+        self.scores = basis.weights * family.gradient(optimum.eta, y)
         self.curvature = family.curvature(optimum.eta, y)
         self.unit = np.average(self.curvature[0, 0], weights=basis.weights)
         # The length of a step that moves the linear predictor by 1 in a typical row.
@@ -82,7 +81,8 @@ class BatchedNewton:
         self._invert(state, everyone, self.curvature[:, :, None])
         first = None
         if y is None:  # at the start, all replicates share their rows' gradients
-            first = weighted_sums(weights, self.scores).reshape(theta.shape) + theta @ penalty
+            sums = [weighted_sums(weights, self.features, own[None]) for own in self.scores]
+            first = np.stack(sums, axis=1) + theta @ penalty
         for precision, tolerance in _PHASES:
             self._iterate(state, precision, tolerance * self.standard_error, first)
             first = None

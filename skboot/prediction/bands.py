@@ -9,10 +9,12 @@ from scipy.special import ndtri, stdtrit
 from skboot._data import in_chunks
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Table
-from skboot.inference.answers import Answers, check_alpha
+from skboot.inference.answers import Answers, check_alpha, check_enough
 from skboot.inference.evidence import Centring, Evidence
+from skboot.inference.intervals import widen
 from skboot.inference.jackknife import jackknife_df
 from skboot.inference.procedures import JACKKNIFED
+from skboot.inference.quantiles import Quantiles
 from skboot.inference.values import Values
 from skboot.linalg.basis import chunks
 from skboot.prediction.predictors import Kept, LinearFits, ModelFits
@@ -61,8 +63,8 @@ class Bands:
         """Return limits of shape (n_rows, *shape, 2)."""
         check_alpha(alpha)
         from_spread = method in ("t", "normal") or (method == "auto" and self.kind == "function")
-        if from_spread and not simultaneous and self._covariance_factors() is not None:
-            return self._from_covariance(X, alpha, method)
+        if from_spread and self._covariance_factors() is not None:
+            return self._from_covariance(X, alpha, method, simultaneous)
 
         def answers() -> Iterator[Answers]:
             for part in self._chunks(X):
@@ -79,16 +81,34 @@ class Bands:
         limits = np.concatenate([part.conf_int(alpha, largest) for part in answers()])
         return limits.reshape(-1, *self.shape, 2)
 
-    def _from_covariance(self, X: Table, alpha: float, method: str) -> Array:
-        """Give the limits of a linear function without forming its replicates."""
+    def _from_covariance(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
+        """Give the limits of a linear function, without sorting or keeping its replicates."""
         se = self.standard_error(X)[..., None]
         estimate = np.concatenate([self.full(part)[0] for part in self._chunks(X, 32)])
+        critical = self._sup_t(X, se, alpha) if simultaneous else 0.0
         if method == "normal":
-            z = ndtri(alpha / 2)
+            z = max(critical, -ndtri(alpha / 2))
         else:
-            df = np.concatenate([self._df(part) for part in self._chunks(X, 400)])
-            z = stdtrit(df.reshape(se.shape), alpha / 2)
-        return estimate.reshape(se.shape) + z * se * [1, -1]
+            df = np.concatenate([self._df(part) for part in self._chunks(X, 400)]).reshape(se.shape)
+            z = np.maximum(-stdtrit(df, alpha / 2), widen(critical, df) if critical else 0)
+        return estimate.reshape(se.shape) + z * se * [-1, 1]
+
+    def _sup_t(self, X: Table, se: Array, alpha: float) -> float:
+        """Return the 1 - alpha quantile of the largest standardised deviation over the rows."""
+        full, fits = self.full, self.replicates
+        assert isinstance(full, LinearFits)
+        assert isinstance(fits, LinearFits)
+        check_enough(len(fits), alpha, 2 / (len(fits) + 1))
+        point = full.coefficients.raw
+        deviations = self.centring(point, fits.coefficients.raw) - point
+        deviations = deviations.reshape(len(fits), fits.n_outputs, -1).swapaxes(0, 1)
+        scales, largest, done = se.reshape(len(se), -1), np.zeros(len(fits)), 0
+        for design in map(full.design, self._chunks(X)):
+            own, done = scales[done : done + design.shape[0]], done + design.shape[0]
+            for moves, scale in zip(deviations, np.where(own > 0, own, np.inf).T, strict=True):
+                pivots = (design * (1 / scale[:, None])) @ moves.T
+                largest = np.maximum(largest, np.abs(pivots, out=pivots).max(axis=0))
+        return float(Quantiles(largest[:, None]).upper(np.asarray(alpha))[0])
 
     def _chunks(self, X: Table, per_row: int | None = None) -> Iterator[Table]:
         n, width = num_samples(X), (per_row or len(self.replicates)) * int(np.prod(self.shape))

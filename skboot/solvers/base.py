@@ -36,4 +36,6 @@ class Solver(ABC):
 
 def batch_size(bytes_each: float, most: int = 256) -> int:
     """Choose how many replicates to handle at once, given the memory that each takes."""
-    return int(min(max(_BATCH_BYTES // max(bytes_each, 1), 1), most))
+    # Long data get more room, since every batch has to pass over all of their rows.
+    room = _BATCH_BYTES * (2 if bytes_each > 2**19 else 1)
+    return int(min(max(room // max(bytes_each, 1), 1), most))

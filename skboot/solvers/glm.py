@@ -51,7 +51,7 @@ class GlmSolver(LinearSolver):
             )
 
         wide = self.balanced or isinstance(draws, ResponseDraws)
-        n_bytes = (16 if wide else 4) * n + 2 * draws.n_bytes + 40 * size**2
+        n_bytes = (16 if wide else 0) * n + 2 * draws.n_bytes + 40 * size**2
         return solve, n_bytes, n * (1500 + size**2)
 
     def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, Array]:
