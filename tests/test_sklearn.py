@@ -116,28 +116,20 @@ def test_other_metadata_is_routed_to_the_model(linear):
     assert_allclose(fitted.coef_replicates_, regress().fit(X, y - X[:, 0]).coef_replicates_)
 
 
-def every_estimator():
-    for name, kind in all_estimators(["regressor", "classifier"]):
-        inner = (
-            DecisionTreeRegressor(max_depth=2)
-            if "Regress" in name
-            else DecisionTreeClassifier(max_depth=2)
-        )
-        if name.startswith(("Stacking", "Voting")):
-            yield kind([("tree", inner)])
-        elif name.startswith(
-            ("MultiOutput", "OneVs", "OutputCode", "SelfTraining")
-        ) or name.endswith(("Chain", "ThresholdClassifier", "ThresholdClassifierCV")):
-            yield kind(inner)
-        elif name in ("CCA", "PLSCanonical"):
-            yield kind(1)
-        else:
-            yield kind()
+def build(name, kind):
+    inner = (DecisionTreeRegressor if "Regress" in name else DecisionTreeClassifier)(max_depth=2)
+    wrappers = ("MultiOutput", "OneVs", "OutputCode", "SelfTraining", "Chain", "Threshold")
+    if name.startswith(("Stacking", "Voting")):
+        return kind([("tree", inner)])
+    if any(part in name for part in wrappers):
+        return kind(inner)
+    return kind(1) if name in ("CCA", "PLSCanonical") else kind()
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("model", list(every_estimator()), ids=lambda model: type(model).__name__)
-def test_every_estimator(rng, model):
+@pytest.mark.parametrize(("name", "kind"), all_estimators(["regressor", "classifier"]))
+def test_every_estimator(rng, name, kind):
+    model = build(name, kind)
     X = rng.integers(6, size=(60, 3)).astype(float)
     y = 1 + X[:, 0] + rng.uniform(0, 4, 60)
     small = {"n_estimators": 3, "radius": 9.0, "hidden_layer_sizes": 3}
