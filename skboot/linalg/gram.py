@@ -17,6 +17,7 @@ def weighted_sums(weights: Array, values: Any, factors: Array | None = None) -> 
     """Return ``(weights * factors) @ values``, converting a cache-sized piece at a time."""
     if weights.dtype == float and factors is None:
         return weights @ values
+    values = values.tocsr() if sparse.issparse(values) else values
     total = np.zeros((len(weights), values.shape[1]))
     for rows in chunks(values.shape[0], len(weights), 2**22 if sparse.issparse(values) else 2**17):
         total += _piece(weights, factors, rows) @ values[rows]
