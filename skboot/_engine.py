@@ -1,11 +1,12 @@
 """The only loop over batches, joblib call and progress bar."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain
+from math import ceil
 from threading import Event
 from typing import Any
 
@@ -17,8 +18,9 @@ from threadpoolctl import ThreadpoolController
 
 from skboot._warnings import Tally, record
 
-#: Operations below which starting joblib takes longer than a second core saves.
-_WORTH_THREADS = 8e8
+#: Operations below which threads spend more on waiting for the GIL than they save.
+_WORTH_THREADS = 1e8
+_PROGRESS_STEPS = 50
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Batch:
     @classmethod
     def join(cls, batches: list["Batch"]) -> "Batch":
         """Concatenate batches, and empty them. An array that only some have is zero in the rest."""
+        if len(batches) == 1:
+            return batches[0]
         joined, sizes = cls({}), [len(next(iter(batch.arrays.values()))) for batch in batches]
         for key, example in {k: v[:0] for b in batches for k, v in b.arrays.items()}.items():
             parts = [
@@ -88,37 +92,47 @@ class Task:
         return 2**20
 
 
+Work = Callable[..., Batch]
+Batches = Generator[Batch, None, None]
+
+
 def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False) -> Batch:
     """Compute `count` replicates."""
-    prefer = "processes" if task.cost is None else "threads"
-    backend, workers = get_active_backend(prefer)[0], effective_n_jobs(n_jobs)
-    threads = getattr(backend, "uses_threads", False)
+    backend = get_active_backend("processes" if task.cost is None else "threads")[0]
+    workers, threads = effective_n_jobs(n_jobs), getattr(backend, "uses_threads", False)
     if threads and task.cost is not None and task.cost * count < _WORTH_THREADS:
         workers = 1
-    jobs = _split(count, _job_size(task, count, workers, verbose))
-    # An interrupt kills worker processes, but threads have to be asked to stop.
-    stop = Event()
-    work = partial(_work, config=get_config(), stop=stop if threads else None)
+    parts = max(_job_count(task, count, workers, threads), _PROGRESS_STEPS * verbose)
+    jobs = _split(range(count), ceil(count / parts))
+    work = partial(_work, config=get_config())
     if workers == 1 or len(jobs) == 1:
-        done: Iterable[Batch] = (work(task, job) for job in jobs)
+        done = (work(task, job) for job in jobs)
+    elif threads:
+        done = _on_threads(work, task, jobs, workers)
     elif backend.supports_return_generator:
-        pool = Parallel(workers, prefer=prefer, return_as="generator", batch_size=1)
-        done = _stream(pool, work, task, jobs)
+        done = _on_workers(work, task, jobs, workers)
     else:  # the multiprocessing backend can neither stream results nor pickle closures
         sent = wrap_non_picklable_objects(task, keep_wrapper=False)
-        done = Parallel(workers)(delayed(work)(sent, job) for job in jobs)
-    try:
-        with one_blas_thread(workers > 1 and threads):
-            return Batch.join(list(_with_progress(done, jobs) if verbose else done))
-    finally:
-        stop.set()
+        done = (batch for batch in Parallel(workers)(delayed(work)(sent, job) for job in jobs))
+    with closing(done):
+        return Batch.join(list(_with_progress(done, jobs) if verbose else done))
 
 
-def _stream(
-    pool: Parallel, work: Callable[[Task, range], Batch], task: Task, jobs: list[range]
-) -> Iterator[Batch]:
+def _on_threads(work: Work, task: Task, jobs: list[range], workers: int) -> Batches:
+    """Yield the jobs' batches. joblib would poll for them every 10 ms, which is half a fit."""
+    stop = Event()  # an interrupt kills worker processes, but threads have to be asked
+    pool = ThreadPoolExecutor(workers)
+    with one_blas_thread(True):
+        try:
+            yield from pool.map(partial(work, task, stop=stop), jobs)
+        finally:
+            stop.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _on_workers(work: Work, task: Task, jobs: list[range], workers: int) -> Batches:
     """Yield the jobs' batches. If a Dask worker dies with the only copy of the data, resend it."""
-    n_done = 0
+    pool, n_done = Parallel(workers, return_as="generator", batch_size=1), 0
     for attempts_left in reversed(range(3)):
         try:
             for batch in pool(delayed(work)(task, job) for job in jobs[n_done:]):
@@ -130,18 +144,22 @@ def _stream(
                 raise
 
 
-def _job_size(task: Task, count: int, workers: int, verbose: bool) -> int:
-    """Make jobs few, since each carries the data, yet enough to share out and to show progress."""
-    size = -(-count // (max(50, workers) if verbose else 1 if workers == 1 else 4 * workers))
-    return size if size < task.batch_size else size - size % task.batch_size
+def _job_count(task: Task, count: int, workers: int, threads: bool) -> int:
+    """Give threads a batch at a time. Other workers get few jobs, since each carries the data."""
+    if threads:
+        return workers * ceil(count / task.batch_size / workers)
+    return 1 if workers == 1 else 4 * workers
 
 
-def _split(count: int, size: int, start: int = 0) -> list[range]:
-    return [range(first, min(first + size, count)) for first in range(start, count, size)]
+def _split(whole: range, size: int) -> list[range]:
+    return [whole[first : first + size] for first in range(0, len(whole), size)]
 
 
-def _work(task: Task, job: range, config: dict[str, Any], stop: Event | None) -> Batch:
-    batches = _split(job.stop, task.batch_size, job.start)
+def _work(task: Task, job: range, config: dict[str, Any], stop: Event | None = None) -> Batch:
+    # glibc returns freed memory to the system until it has seen a larger block. Batches would
+    # then spend a third of their time on page faults.
+    np.empty(30 * 2**20, dtype=np.uint8)
+    batches = _split(job, task.batch_size)
     with config_context(**config):
         return Batch.join([task.compute(b) for b in batches if not (stop and stop.is_set())])
 

@@ -11,7 +11,7 @@ from skboot._studentize import NESTED_SIZE, degrees_of_freedom, plan_errors, wil
 from skboot._typing import Array, Seed
 from skboot.inference.evidence import Centring, Evidence
 from skboot.inference.restricted import NullImposed
-from skboot.inference.values import Values, centre
+from skboot.inference.values import Values, centre, spread
 from skboot.linalg.wild_t import WildT
 from skboot.schemes import Scheme
 from skboot.schemes._base import Sample
@@ -135,9 +135,7 @@ def _with_nested_errors(
 ) -> Evidence:
     nested = draws.nested(NESTED_SIZE, options.streams)
     inner = _values(options.run(solver.task(nested), nested.count, True)).known()
-    _, deviations, count = centre(inner.reshape(draws.count, NESTED_SIZE, -1).swapaxes(0, 1))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        errors = np.sqrt((deviations**2).sum(axis=0) / (count - 1))
+    errors = spread(*centre(inner.reshape(draws.count, NESTED_SIZE, -1).swapaxes(0, 1))[1:])
     return replace(evidence, error=evidence.moments()[1], errors=errors * draws.rescale**2)
 
 

@@ -82,7 +82,7 @@ def wild_t_task(sample: Sample, draws: MultiplierDraws) -> tuple[WildT, Task]:
     assert isinstance(pilot, LeastSquaresPilot)
     statistics = WildT(pilot.fit, pilot.leverage, draws.units.sum, POWERS[draws.form])
     n, rank = draws.units.count, pilot.fit.basis.rank
-    size = batch_size(32 * n + 400 * rank, 1024)
+    size = batch_size(32 * n + 400 * rank)
     return statistics, Task(
         partial(_wild_t, statistics, draws), size, 12 * (n + 20) * rank * pilot.fit.coef.size
     )

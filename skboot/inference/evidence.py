@@ -6,7 +6,7 @@ import numpy as np
 
 from skboot._typing import Array
 from skboot.inference.restricted import NullImposed
-from skboot.inference.values import Values, centre
+from skboot.inference.values import Values, centre, count_by_column, spread
 
 #: Share of infinite replicates from which a 95% interval, and the standard error, are infinite.
 _TAIL = 0.025
@@ -39,8 +39,9 @@ class Evidence:
 
     @property
     def replicates(self) -> Array:
-        """The values on the resamples."""
-        return np.where(np.isnan(self.estimate), np.nan, self.draws.known())
+        """The values on the resamples. This may be the stored array."""
+        known, unknown = self.draws.known(), np.isnan(self.estimate)
+        return np.where(unknown, np.nan, known) if unknown.any() else known
 
     def take(self, columns: slice | Array) -> "Evidence":
         """Select components."""
@@ -61,11 +62,8 @@ class Evidence:
         """Return the bias and the standard error, from the replicates that have a value."""
         replicates = self.replicates
         mean, centred, count = centre(replicates - self.estimate)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            se = np.sqrt(
-                np.einsum("ij,ij->j", centred, centred) / np.where(count > 1, count - 1, 0)
-            )
-        diverged = np.isinf(replicates).mean(axis=0) >= _TAIL
+        se = spread(centred, count)
+        diverged = count_by_column(np.isinf(replicates)) >= _TAIL * len(replicates)
         return np.where(diverged, np.nan, mean), np.where(diverged, np.inf, se)
 
     def covariance(self) -> Array:
@@ -80,8 +78,8 @@ class Evidence:
 
     def ties(self) -> Array:
         """Return how near the estimate a replicate has to be to count as equal to it."""
-        spread = np.abs(centre(self.replicates)[1]).mean(axis=0)
-        return 1e-14 * np.abs(self.estimate) + 1e-10 * spread
+        typical = np.abs(centre(self.replicates)[1]).mean(axis=0)
+        return 1e-14 * np.abs(self.estimate) + 1e-10 * typical
 
 
 @dataclass(frozen=True)

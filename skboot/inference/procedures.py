@@ -10,6 +10,7 @@ from skboot._options import check_option
 from skboot._typing import Array
 from skboot.inference import intervals
 from skboot.inference.evidence import Evidence
+from skboot.inference.values import count_by_column
 
 #: The side on which each alternative lies.
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
@@ -74,8 +75,8 @@ class _FromTails:
         self.n_tails = 1 if side else 2
         replicates = evidence.replicates
         self.slots = len(replicates) + 1
-        self.lost_below = (~(replicates > -np.inf)).sum(axis=0)
-        self.lost_above = (~(replicates < np.inf)).sum(axis=0)
+        self.lost_below = count_by_column(~(replicates > -np.inf))
+        self.lost_above = count_by_column(~(replicates < np.inf))
 
     def limits(self, alpha: Array | float) -> tuple[Array, Array]:
         tail = np.asarray(alpha) / self.n_tails

@@ -58,7 +58,7 @@ class BootstrapResult:
     @property
     def replicates(self) -> Array:
         """The statistic on each resample, of shape ``(n_resamples, *estimate.shape)``."""
-        return self._evidence.replicates.reshape(-1, *self._components.shape)
+        return self._evidence.replicates.reshape(-1, *self._components.shape).copy()
 
     @property
     def standard_error(self) -> Any:

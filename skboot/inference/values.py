@@ -64,8 +64,8 @@ class Values:
         """Drop slack that is mere rounding beside the spread of the values."""
         if self.slack is None:
             return self
-        spread = np.abs(centre(self.raw)[1]).mean(axis=0)
-        return Values.of(self.raw, np.where(np.abs(self.slack) > 1e-7 * spread, self.slack, 0.0))
+        typical = np.abs(centre(self.raw)[1]).mean(axis=0)
+        return Values.of(self.raw, np.where(np.abs(self.slack) > 1e-7 * typical, self.slack, 0.0))
 
 
 def dot(values: Array, weights: Array) -> Array:
@@ -97,7 +97,21 @@ def change(before: Array, after: Array) -> Array:
 def centre(values: Array) -> tuple[Array, Array, Array]:
     """Return each column's mean, deviations from it, and count, over its finite entries."""
     finite = np.isfinite(values)
+    if finite.all():
+        mean = np.einsum("i...->...", values) / len(values)
+        return mean, values - mean, np.full(mean.shape, len(values))
     count = finite.sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.where(finite, values, 0).sum(axis=0) / count
         return mean, np.where(finite, values - mean, 0), count
+
+
+def spread(deviations: Array, count: Array) -> Array:
+    """Return the standard deviation from what `centre` gives; NaN for fewer than two values."""
+    squares = np.einsum("i...,i...->...", deviations, deviations)
+    return np.sqrt(squares / np.where(count > 1, count - 1, np.nan))
+
+
+def count_by_column(mask: Array) -> Array:
+    """Count the true entries of each column. Usually there are none, which is quick to see."""
+    return mask.sum(axis=0) if mask.any() else np.zeros(mask.shape[1:], dtype=int)

@@ -126,7 +126,7 @@ def packed_grams(rows: Array, codes: Array | None) -> Array:
     first, second, _ = triangle(rows.shape[1])
     sums = np.empty((codes.max() + 1, len(first)))
     for units, members in equal_sized(codes, rows.shape[1]):
-        part = rows[members]
+        part = rows.take(members, axis=0)
         sums[units] = (part.mT @ part)[:, first, second]
     return sums
 

@@ -93,49 +93,55 @@ class _Bins:
     """Every feature cut at its quantiles. Coarser cuts merge neighbouring bins."""
 
     def __init__(self, features: Array):
-        columns = np.ascontiguousarray(features.T)
-        n = columns.shape[1]
-        self.order = np.argsort(columns, axis=1)
-        self.sorted = np.take_along_axis(columns, self.order, axis=1)
-        self.ends = np.zeros((len(columns), _FINE + 1), dtype=np.intp)
+        self.columns = np.ascontiguousarray(features.T)
+        self.order = np.argsort(self.columns, axis=1)
+        width, n = self.columns.shape
+        self.ends = np.zeros((width, _FINE + 1), dtype=np.intp)
         cuts = np.arange(1, _FINE + 1) * n // _FINE - 1
-        for ends, column in zip(self.ends, self.sorted, strict=True):
-            known = np.searchsorted(column, np.inf)  # NaN sorts last, and is in no bin
-            ends[1:] = np.minimum(np.searchsorted(column, column[cuts], side="right"), known)
+        for ends, column, order in zip(self.ends, self.columns, self.order, strict=True):
+            # NaN sorts last, and is in no bin.
+            edges = np.fmin(column[order[cuts]], np.inf)
+            ends[1:] = column.searchsorted(edges, side="right", sorter=order)
         self.counts = [k for k in _BIN_COUNTS if n >= k * _FEWEST_ROWS]
 
     def best_factor(self, relative: Array) -> Factor | None:
         """Return the factor with the best penalised Gamma likelihood, if it beats having none."""
-        ordered = relative[self.order]
-        running = np.zeros((2, len(ordered), len(relative) + 1))
-        np.cumsum([ordered, ordered**2], axis=2, out=running[..., 1:])
-        sums = np.take_along_axis(running, self.ends[None], axis=2)
+        ordered = np.append(relative.take(self.order), 0)
+        running = np.stack([self.ends, self._running(ordered), self._running(ordered**2)])
         best, choice = 4 + 2 * np.log(len(self.ends)), None
         for k in self.counts:
-            counts, (totals, squares) = (np.diff(a[..., :: _FINE // k]) for a in (self.ends, sums))
-            raw = np.where(counts > 0, np.maximum(totals / np.maximum(counts, 1), 1e-3), 1)
-            means = raw ** (counts / (counts + 1))  # shrunk toward 1, as if by one more row
-            # Gaussian errors have dispersion 0.57; trusting a lower estimate would find noise.
-            dispersion = np.maximum(
-                (squares / raw**2).sum(axis=1) / np.maximum(counts.sum(axis=1) - k, 1) - 1, 0.57
-            )
-            deviance = 2 * (counts * (raw - 1 - np.log(raw))).sum(axis=1) / dispersion
-            scores = deviance - 2.5 * ((counts > 0).sum(axis=1) - 1)
+            scores, means = _score_bins(*np.diff(running[..., :: _FINE // k]))
             if scores[j := int(scores.argmax())] > best:
                 best, choice = scores[j], (j, self.ends[j, :: _FINE // k], means[j])
         return None if choice is None else self._factor(*choice)
 
+    def _running(self, ordered: Array) -> Array:
+        """Add up each feature's ordered values as far as the end of each bin."""
+        starts = self.ends + self.order.shape[1] * np.arange(len(self.ends))[:, None]
+        sums = np.add.reduceat(ordered, starts.ravel()).reshape(starts.shape)
+        sums[:, 1:] = np.where(np.diff(starts) > 0, sums[:, :-1], 0).cumsum(axis=1)
+        sums[:, 0] = 0
+        return sums
+
     def _factor(self, feature: int, ends: Array, means: Array) -> Factor:
-        column, filled = self.sorted[feature], np.flatnonzero(np.diff(ends))
+        column, filled = self.columns[feature, self.order[feature]], np.flatnonzero(np.diff(ends))
         knots = np.array([column[ends[i] : ends[i + 1]].mean() for i in filled])
-        values, low, high = means[filled], column[0], column[ends[-1] - 1]
+        values = means[filled]
         if len(filled) > 1:  # the outer trends go on to the ends of the data, within limits
-            slopes = np.diff(values) / np.diff(knots)
-            first = np.clip(
-                values[0] + slopes[0] * (low - knots[0]), values[0] / 1.5, values[0] * 2.5
-            )
-            last = np.clip(
-                values[-1] + slopes[-1] * (high - knots[-1]), values[-1] / 1.5, values[-1] * 2.5
-            )
+            low, high = column[0], column[ends[-1] - 1]
+            slopes, outer = (np.diff(values) / np.diff(knots))[[0, -1]], values[[0, -1]]
+            trend = outer + slopes * [low - knots[0], high - knots[-1]]
+            first, last = np.clip(trend, outer / 1.5, outer * 2.5)
             knots, values = np.r_[low, knots, high], np.r_[first, values, last]
         return Factor(feature, knots, values)
+
+
+def _score_bins(counts: Array, totals: Array, squares: Array) -> tuple[Array, Array]:
+    """Return each feature's score and its bins' means, from arrays of shape (n_features, k)."""
+    raw = np.where(counts > 0, np.maximum(totals / np.maximum(counts, 1), 1e-3), 1)
+    df = np.maximum(counts.sum(axis=1) - counts.shape[1], 1)
+    # Gaussian errors have dispersion 0.57; trusting a lower estimate would find noise.
+    dispersion = np.maximum((squares / raw**2).sum(axis=1) / df - 1, 0.57)
+    deviance = 2 * (counts * (raw - 1 - np.log(raw))).sum(axis=1) / dispersion
+    shrunk = raw ** (counts / (counts + 1))  # toward 1, as if by one more row
+    return deviance - 2.5 * ((counts > 0).sum(axis=1) - 1), shrunk

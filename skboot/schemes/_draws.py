@@ -6,7 +6,6 @@ replicate at a time for refitting or as a matrix for the batched solvers.
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from itertools import chain, repeat
 from typing import ClassVar
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from skboot._typing import Array
 from skboot.linalg.gram import weighted_sums
-from skboot.schemes._streams import Draw, Pages, Purpose, Streams
+from skboot.schemes._streams import Draw, Pages, Purpose, Streams, stack
 from skboot.schemes._units import Units
 
 
@@ -36,18 +35,15 @@ class Draws:
     blocks: Units | None = None
     #: False for deletions, which are fixed.
     random: bool = True
+    #: The memory that `matrix` takes for each unit of a replicate. Counts and signs need a byte.
+    unit_bytes: int = 8
     #: Whether all rows share one model of the noise, so that every row informs every error.
     pools_noise: ClassVar[bool] = False
 
-    @cached_property
+    @property
     def n_bytes(self) -> int:
         """The memory that `matrix` takes for each replicate."""
-        return next(self.pages(range(1))).nbytes
-
-    @property
-    def cost(self) -> int:
-        """Rough operations to draw one number. Signs take a byte each, and are cheap."""
-        return 40 if self.n_bytes == self.units.count else 150
+        return self.units.count * self.unit_bytes
 
     def pieces(self, batch: range) -> Iterator[Units]:
         """Yield each replicate's rows as independent pieces."""
@@ -66,7 +62,7 @@ class Draws:
 
     def matrix(self, batch: range) -> Array:
         """Stack the batch, with one column a unit."""
-        return np.concatenate(list(self.pages(batch)))
+        return stack(self.pages(batch))
 
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the units' `values`, weighted as in each replicate."""
@@ -82,20 +78,12 @@ class WeightDraws(Draws):
 class RowDraws(Draws):
     """Pages hold ids of units."""
 
+    _: KW_ONLY
+    unit_bytes: int = 1
     #: Whether a position always holds a row of the same stratum.
     aligned: bool = True
     #: Draws positions within a replicate, to resample it in its turn.
     redraw: Draw | None = None
-
-    @property
-    def n_bytes(self) -> int:
-        """The memory that `matrix` takes for each replicate."""
-        return self.units.count
-
-    @property
-    def cost(self) -> int:
-        """Rough operations to draw and count one number."""
-        return 150
 
     def nested(self, size: int, streams: Streams) -> "RowDraws":
         """Return `size` resamples of each replicate, one replicate after another."""
@@ -135,7 +123,7 @@ class RowDraws(Draws):
         """
         if self.blocks is None:
             return values, self.matrix(batch), self.units.strata
-        ids = np.concatenate(list(self.pages(batch)))
+        ids = stack(self.pages(batch))
         sums = self.blocks.sum(values[ids.T].reshape(ids.shape[1], -1))
         sums = sums.reshape(-1, len(batch), values.shape[1]).swapaxes(0, 1)
         return sums, np.ones(sums.shape[:2]), self.blocks.strata
@@ -181,7 +169,7 @@ class RunDraws(RowDraws):
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the rows' `values` in each replicate."""
         assert self.blocks is not None
-        starts = np.concatenate(list(self.starts(batch)))
+        starts = stack(self.starts(batch))
         ends = starts + self.blocks.sizes
         running = np.pad(values.T.take(self.ring, axis=1).cumsum(axis=1), [(0, 0), (1, 0)])
         return np.column_stack(
@@ -192,7 +180,7 @@ class RunDraws(RowDraws):
         """Add up the rows' `values` over the runs of each replicate."""
         assert self.blocks is not None
         running = np.pad(values[self.ring].cumsum(axis=0), [(1, 0), (0, 0)])
-        starts = np.concatenate(list(self.starts(batch)))
+        starts = stack(self.starts(batch))
         sums = running.take(starts + self.blocks.sizes, axis=0)
         sums -= running.take(starts, axis=0)
         return sums, np.ones(starts.shape), self.blocks.strata
@@ -219,7 +207,10 @@ class NoiseDraws(ResponseDraws):
         """Multiply each replicate's noise by `values`; of shape (b, n_outputs, n_columns)."""
         # Small pages are used while they are in the cache; those of long data are too thin.
         pages = self.pages(batch) if self.units.count < 12_000 else [self.matrix(batch)]
-        products = [[noise[..., k] @ values for k in range(noise.shape[2])] for noise in pages]
+        # Unlike @, dot releases the GIL however few numbers it returns.
+        products = [
+            [np.dot(output, values) for output in page.transpose(2, 0, 1)] for page in pages
+        ]
         return np.hstack(products).swapaxes(0, 1)
 
 

@@ -13,6 +13,8 @@ from skboot.schemes._streams import Pages, Streams, integers, random_words
 
 RESIDUAL_FORMS = ("raw", "hc2", "hc3")
 _FEW_GROUPS = 12
+#: The bits of each byte as signs, packed in one word.
+_EIGHT_SIGNS = (2 * np.unpackbits(np.arange(256, dtype=np.uint8)) - 1).view(np.uint64)
 
 
 class _ModelBased(Scheme):
@@ -73,14 +75,15 @@ class Residual(_ModelBased):
                     drawn[:, rows] = from_pool(rng, pool, (size, len(rows)))
             return drawn / root if weighted else drawn
 
-        label = f"residual ({self.residuals} residuals)"
+        pages, label = streams.pages(noise, units.count), f"residual ({self.residuals} residuals)"
         return NoiseDraws(
             units,
             count,
-            streams.pages(noise, units.count),
+            pages,
             label,
             pilot.fitted,
             rescale=units.shortfall,
+            unit_bytes=scaled[0].nbytes,
         )
 
 
@@ -127,7 +130,15 @@ class Wild(_ModelBased):
         label = f"{self.name} ({groups}{kind} weights, {self.form} residuals)"
         residuals = pilot.residuals(self.form)
         return MultiplierDraws(
-            units, count, pages, label, pilot.fitted, residuals, self.form, exhaustive
+            units,
+            count,
+            pages,
+            label,
+            pilot.fitted,
+            residuals,
+            self.form,
+            exhaustive,
+            unit_bytes=1 if kind == "rademacher" else 8,
         )
 
 
@@ -181,16 +192,13 @@ class Parametric(_ModelBased):
 
         pages, label = streams.pages(simulate, mean.size), f"parametric ({pilot.family})"
         if pilot.family == "gaussian":
-            return NoiseDraws(units, count, pages, label, mean)
+            return NoiseDraws(units, count, pages, label, mean, unit_bytes=mean[0].nbytes)
         return ResponseDraws(units, count, pages, label)
 
 
 def _rademacher(rng: np.random.Generator, size: int, width: int) -> Array:
-    words = random_words(rng, size * width)
-    signs = np.unpackbits(words.view(np.uint8), count=size * width).view(np.int8)
-    signs += signs
-    signs -= 1
-    return signs.reshape(size, width)
+    signs = _EIGHT_SIGNS.take(random_words(rng, size * width).view(np.uint8)).view(np.int8)
+    return signs[: size * width].reshape(size, width)
 
 
 def _mammen(rng: np.random.Generator, size: int, width: int) -> Array:

@@ -17,6 +17,12 @@ _PAGE_CELLS = 2**17
 _PAGE_REPLICATES = 256
 
 
+def stack(pages: Iterator[Array]) -> Array:
+    """Join pages into one array."""
+    first, *rest = pages
+    return np.concatenate([first, *rest]) if rest else first
+
+
 def random_words(rng: np.random.Generator, n_bits: int) -> Array:
     """Draw at least `n_bits` bits, in the same byte order on any machine."""
     return rng.bit_generator.random_raw(-(-n_bits // 64)).astype("<u8", copy=False)
@@ -28,7 +34,7 @@ def integers(rng: np.random.Generator, high: int | Array, shape: tuple[int, int]
     This scales 32 random bits without rejection, so a value's probability is off by a factor of
     at most 1 + high / 2**32. That shifts a mean by less than 1 / 4,000 of its standard error.
     """
-    if np.max(high) > 2**20:
+    if np.asarray(high).max() > 2**20:
         return rng.integers(high, size=shape)
     size = shape[0] * shape[1]
     drawn = random_words(rng, 32 * size).view("<u4")[:size].astype(np.int64).reshape(shape)

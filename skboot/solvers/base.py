@@ -9,6 +9,8 @@ from skboot.schemes._draws import Draws
 
 #: Replicates at once where each is a Python call; few, so that an interrupt acts soon.
 LOOP_BATCH = 16
+#: Rough operations to draw one random number, and to count or look it up.
+DRAW_COST = 100
 _BATCH_BYTES = 2**25
 
 
@@ -34,7 +36,7 @@ class Solver(ABC):
         """Return the task for `draws`. With `keep`, batches also hold what predictions need."""
 
 
-def batch_size(bytes_each: float, most: int = 256) -> int:
+def batch_size(bytes_each: float, most: int = 1024) -> int:
     """Choose how many replicates to handle at once, given the memory that each takes."""
     # Long data get more room, since every batch has to pass over all of their rows.
     room = _BATCH_BYTES * (2 if bytes_each > 2**19 else 1)

@@ -11,6 +11,7 @@ from skboot.linalg.penalty import Penalty, Strength
 from skboot.models.design import Design
 from skboot.models.optimum import get_coefficients
 from skboot.schemes._draws import Draws, ResponseDraws
+from skboot.solvers.base import DRAW_COST
 from skboot.solvers.linear import LinearSolver, Solutions
 
 
@@ -57,7 +58,7 @@ class LassoSolver(LinearSolver):
             return self._solve(gram, moments, strength)
 
         n_bytes = draws.n_bytes + n * (32 * self.n_outputs if new_responses else 1) + 60 * width**2
-        return solve, n_bytes, n * (draws.cost + width**2) + 20 * width**3
+        return solve, n_bytes, n * (DRAW_COST + width**2) + 20 * width**3
 
     def _solve(self, gram: Array, moments: Array, strength: Strength) -> Solutions:
         """Solve, given the products of [1, X] with itself and with Y."""

@@ -10,6 +10,7 @@ from skboot.linalg.gram import packed_grams, weighted_sums
 from skboot.linalg.least_squares import LeastSquares, Reweighting
 from skboot.linalg.penalty import Penalty
 from skboot.schemes._draws import Draws, MultiplierDraws, NoiseDraws, RowDraws
+from skboot.solvers.base import DRAW_COST
 from skboot.solvers.linear import LinearSolver, Solutions
 
 
@@ -33,7 +34,7 @@ class LeastSquaresSolver(LinearSolver):
         """Return the function that solves a batch, and its bytes and operations a replicate."""
         n, width = draws.units.count, sum(self.fit.theta.shape)
         if isinstance(draws, MultiplierDraws | NoiseDraws):
-            return self._projection(draws), draws.n_bytes, n * (draws.cost + 2 * width)
+            return self._projection(draws), draws.n_bytes, n * (DRAW_COST + 2 * width)
         reweighting = Reweighting(self.fit, draws.units.codes, draws.fraction)
 
         def solve(batch: range) -> Solutions:
@@ -44,7 +45,7 @@ class LeastSquaresSolver(LinearSolver):
             )
 
         n_bytes = draws.n_bytes + 40 * width**2 + draws.units.n_rows * (self.penalty is not None)
-        return solve, n_bytes, n * (draws.cost + width**2) + 10 * width**3
+        return solve, n_bytes, n * (DRAW_COST + width**2) + 10 * width**3
 
     def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, None]:
         """Return each row's residuals, of shape (b, n_outputs, n_rows)."""
