@@ -3,7 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROW_SCHEMES, SCHEMES, classify, drawn_rows, groups_for, logistic, regress
+from helpers import (
+    ROW_SCHEMES,
+    SCHEMES,
+    classify,
+    compare,
+    drawn_rows,
+    groups_for,
+    logistic,
+    regress,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -24,34 +33,10 @@ from sklearn.linear_model import (
 )
 from sklearn.pipeline import make_pipeline
 
-from skboot.solvers.refit import Refitter
-
 pytestmark = [
     pytest.mark.filterwarnings("ignore:Setting penalty=None"),
     pytest.mark.filterwarnings("ignore::skboot.exceptions.BootstrapWarning"),
 ]
-
-
-def compare(model, X, y, weights=None, scheme="pairs", most_refits=0, **settings):
-    """Fit with both solvers, and check that the batched one did nearly all of its own work."""
-    wrapper = (classify if is_classifier(model) else regress)(
-        model, scheme=scheme, n_resamples=39, **settings
-    )
-    data, refits, fit = (X, y, weights, groups_for(scheme, len(y))), [], Refitter.fit
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Refitter, "fit", lambda *args: refits.append(1) or fit(*args))
-        batched = clone(wrapper).fit(*data)
-    assert batched.solver_ == "batched"
-    assert len(refits) <= most_refits
-    refit = wrapper.set_params(solver="refit").fit(*data)
-    assert_allclose(batched.result_.replicates, refit.result_.replicates, rtol=1e-6, atol=1e-7)
-    assert_allclose(
-        batched.result_.conf_int(0.1), refit.result_.conf_int(0.1), rtol=1e-5, atol=1e-6
-    )
-    assert_allclose(
-        batched.predict_replicates(X), refit.predict_replicates(X), rtol=1e-6, atol=1e-6
-    )
-    return batched
 
 
 @pytest.fixture

@@ -79,7 +79,7 @@ def test_units_and_origin_change_no_inference(seed, p, scheme):
     [
         {"gram._STORED_CELLS": 0},
         {"gram._STORED_CELLS": 0, "gram._WIDE": 0},
-        {"basis._DENSE_CELLS": 0},
+        {"matrices._SMALL_CELLS": 0},
     ],
 )
 def test_the_paths_for_large_data_agree(linear, monkeypatch, scheme, limits):
@@ -99,9 +99,11 @@ def test_a_wide_sparse_design_stays_sparse(linear, monkeypatch):
     X = np.c_[X, X[:, 2]]
     with pytest.warns(BootstrapWarning, match="'x2', 'x3' cannot be identified"):
         expected = regress(n_resamples=9).fit(X, y)
-    monkeypatch.setattr("skboot.linalg.basis._DENSE_CELLS", 0)
+    monkeypatch.setattr("skboot.linalg.matrices._SMALL_CELLS", 0)
     monkeypatch.setattr("skboot.models.design.MAX_COLUMNS", 2)
-    monkeypatch.setattr(sparse.csr_array, "toarray", None)
+    monkeypatch.setattr("skboot.solvers.choice.MAX_COLUMNS", 2)
+    toarray = sparse.csr_array.toarray
+    monkeypatch.setattr(sparse.csr_array, "toarray", lambda a: toarray(a[:1]))  # one row at most
     with pytest.warns(BootstrapWarning, match="'x2', 'x3' cannot be identified"):
         fitted = regress(n_resamples=9, keep_estimators=False).fit(sparse.csr_array(X), y)
     assert_allclose(fitted.coef_replicates_, expected.coef_replicates_, atol=1e-10)

@@ -12,6 +12,7 @@ from skboot._typing import Array, Estimator, Table
 from skboot.estimators.inputs import Inputs
 from skboot.exceptions import SeparationError
 from skboot.inference.summary import listing
+from skboot.models.fixed_design import NotBatchableError
 from skboot.models.objective import SQUARED_ERROR, objective_of
 from skboot.models.pilot import make_pilot
 from skboot.models.recipe import Recipe
@@ -22,7 +23,7 @@ from skboot.models.weights import check_reweightable
 from skboot.schemes import Bayesian, Subsample
 from skboot.schemes._base import Sample
 from skboot.solvers.base import Solver
-from skboot.solvers.choice import NotBatchableError, batched_solver
+from skboot.solvers.choice import batched_solver
 from skboot.solvers.cross_fit import cross_fit
 from skboot.solvers.refit import RefitSolver, Refitter
 from skboot.solvers.with_fallback import WithFallback
@@ -60,7 +61,7 @@ class Problem:
         self.batched: Solver | None
         try:
             self.batched = batched_solver(
-                self.full, inputs.data, isinstance(options.scheme, Bayesian), statistic is not None
+                self.full, inputs.data, options.scheme, statistic is not None
             )
         except NotBatchableError as reason:
             self.batched, self._obstacle = None, str(reason)

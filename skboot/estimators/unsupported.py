@@ -9,7 +9,7 @@ from skboot._typing import Array
 from skboot.estimators.problem import Problem
 from skboot.inference.evidence import Evidence
 from skboot.inference.jackknife import jackknife_error
-from skboot.linalg.basis import generic
+from skboot.linalg.matrices import generic
 from skboot.models.pilot import LeastSquaresPilot
 from skboot.schemes._draws import MultiplierDraws, WeightDraws
 

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skboot._typing import Array
+from skboot.linalg.centred import Centred, weighted_gram
+from skboot.linalg.matrices import chunks, generic, is_small
 
-#: Beyond this many columns, a square matrix for each replicate costs too much.
-MAX_COLUMNS = 1000
-_DENSE_CELLS = 2**22
-_CHUNK_CELLS = 2**20
 _EPS = np.finfo(float).eps
+#: Below this ratio of its eigenvalues, a Gram matrix has lost too many digits.
+_WEAK = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +73,14 @@ class Basis:
 
     def gram(self, weights: Array) -> Array:
         """Return ``Z.T @ diag(weights) @ Z``."""
-        product = self.features.T @ (self.features * weights[:, None])
-        return self.mixed(self.mixed(product).T)
+        return self.mixed(self.mixed(weighted_gram(self.features, weights)).T)
+
+    def penalties(self, factors: Array) -> Array:
+        """Return a penalty matrix for each row of `factors`, which multiply each column's ridge."""
+        if (factors == factors[:, :1]).all():
+            return factors[:, :1, None] * self.penalty
+        slopes = self.to_coef[1:]
+        return self.ridge * (slopes.T * factors[:, None]) @ slopes
 
     def direction(self, theta: Array, tolerance: float = 1e-6) -> Array:
         """Map a direction to coefficients, with exact zeros for the terms that it leaves alone."""
@@ -86,71 +91,34 @@ class Basis:
         return coef
 
 
-def chunks(n_rows: int, width: int, cells: int = _CHUNK_CELLS) -> list[slice]:
-    """Cut rows into slices of about `cells` numbers."""
-    step = max(cells // max(width, 1), 1)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
-
-
-def generic(size: int) -> Array:
-    """Return a fixed vector, between 1 and 2, that has no special relation to any data."""
-    return 1 + np.sqrt(np.arange(size) + np.pi) * 12345.678 % 1
-
-
-def densify_small(X: Any) -> Any:
-    """Make a small sparse matrix dense, which is faster and more accurate, and others CSR."""
-    if not sparse.issparse(X):
-        return X
-    if X.shape[0] * X.shape[1] <= _DENSE_CELLS:
-        return X.toarray()
-    X = sparse.csr_array(X)
-    X.sum_duplicates()
-    return X
-
-
-def constant_columns(X: Any, fit_intercept: bool) -> Array:
-    """Find the columns that say nothing: constant ones, or without an intercept zero ones."""
-    low, high = X.min(axis=0), X.max(axis=0)
-    if sparse.issparse(X):
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-    return (low == high) & (fit_intercept | (high == 0))
-
-
 def orthonormalize(
     X: Any, weights: Array | None = None, *, fit_intercept: bool = True, ridge: float = 0.0
 ) -> Basis:
     """Find the basis of a float64 design, dense or CSR, under positive weights."""
-    n, p = X.shape
-    weights = np.ones(n) if weights is None else weights
-    total = weights.sum()
-    centred, mean, gram = _centre(X, weights, fit_intercept, with_gram=n > p or ridge > 0)
-    if gram is None:
-        norm = np.sqrt(weights @ np.square(centred))
-    else:
-        gram[np.diag_indices(p)] += ridge
-        norm = np.sqrt(np.maximum(np.diag(gram), 0))
-    norm[norm == 0] = 1.0
-    singular, vectors = _directions(centred, weights, gram, norm, ridge, mean * np.sqrt(total))
-
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    centred = Centred.of(X, weights, fit_intercept)
+    norm, singular, vectors = _decompose(centred, ridge)
+    keep_sparse = not is_small(X) or singular.min(initial=1) ** 2 > _WEAK
     to_slopes = vectors / singular / norm[:, None]
-    to_coef = np.vstack([-mean @ to_slopes, to_slopes])
-    if fit_intercept:
-        to_coef = np.column_stack([np.eye(p + 1, 1) / np.sqrt(total), to_coef])
-    if centred is None:
-        features, mix = sparse.hstack([np.ones((n, 1)), X], format="csr"), to_coef
-    else:
-        features, mix = np.empty((n, to_coef.shape[1])), None
-        features[:, : int(fit_intercept)] = 1 / np.sqrt(total)
-        np.matmul(centred, to_slopes, out=features[:, int(fit_intercept) :])
+    features, mix, to_coef = centred.transformed(to_slopes, fit_intercept, keep_sparse)
 
-    scale = norm / np.sqrt(total)
-    slack = np.zeros(p + 1)
-    if len(singular) < p:
-        null = generic(p)
-        null -= vectors @ (vectors.T @ null)
-        slack = null_direction(null, scale, mean, 1e-8 + 100 * _EPS / singular.min(initial=1))
-    penalty = ridge * to_coef[1:].T @ to_coef[1:]
+    scale, slack = norm / np.sqrt(weights.sum()), _slack(centred, norm, singular, vectors)
+    penalty, mean = ridge * to_coef[1:].T @ to_coef[1:], centred.mean
     return Basis(features, mix, weights, to_coef, penalty, slack, scale, mean, fit_intercept, ridge)
+
+
+def find_slack(X: Any, weights: Array, fit_intercept: bool) -> Array:
+    """Return the slack of the design's basis, without the work of building that."""
+    centred = Centred.of(X, weights, fit_intercept)
+    return _slack(centred, *_decompose(centred, 0.0))
+
+
+def _slack(centred: Centred, norm: Array, singular: Array, vectors: Array) -> Array:
+    if len(singular) == len(norm):
+        return np.zeros(len(norm) + 1)
+    null, scale = generic(len(norm)), norm / np.sqrt(centred.weights.sum())
+    null -= vectors @ (vectors.T @ null)
+    return null_direction(null, scale, centred.mean, 1e-8 + 100 * _EPS / singular.min(initial=1))
 
 
 def null_direction(standardized: Array, scale: Array, mean: Array, tolerance: float) -> Array:
@@ -161,44 +129,38 @@ def null_direction(standardized: Array, scale: Array, mean: Array, tolerance: fl
     return np.append(intercept if real else 0.0, slopes)
 
 
-def _centre(
-    X: Any, weights: Array, fit_intercept: bool, with_gram: bool
-) -> tuple[Any, Array, Array | None]:
-    """Return the centred design (None if it is sparse), its mean and its Gram matrix."""
-    n, p = X.shape
-    share = weights / weights.sum() * fit_intercept
-    if sparse.issparse(X):
-        mean, varies = share @ X, ~constant_columns(X, fit_intercept)
-        gram = (X.T @ (X * weights[:, None])).toarray() - weights.sum() * np.outer(mean, mean)
-        return None, mean, gram * np.outer(varies, varies)
-    origin = X[0] * fit_intercept  # makes a constant column exactly zero, as a mean may not
-    centred = X - origin
-    offset = share @ centred
-    centred -= offset
-    if not with_gram:
-        return centred, origin + offset, None
-    scaled = (centred[rows] * np.sqrt(weights[rows, None]) for rows in chunks(n, p))
-    return centred, origin + offset, sum((part.T @ part for part in scaled), np.zeros((p, p)))
-
-
-def _directions(
-    centred: Any, weights: Array, gram: Array | None, norm: Array, ridge: float, offset: Array
-) -> tuple[Array, Array]:
-    """Return the real singular values and right vectors of the standardized design."""
-    p = len(norm)
+def _decompose(centred: Centred, ridge: float) -> tuple[Array, Array, Array]:
+    """Return the columns' norms, and the real singular values and right vectors at norm 1."""
+    n, p = centred.stored.shape
+    gram = centred.gram() + ridge * np.eye(p) if n > p or ridge or centred.is_sparse else None
+    norm = np.sqrt(centred.squares() if gram is None else np.maximum(np.diag(gram), 0))
+    norm[norm == 0] = 1.0
     if gram is not None:
         values, vectors = np.linalg.eigh(gram / np.outer(norm, norm))
-        if centred is None or values[0] > 1e-6 * values[-1]:
-            real = values > _EPS * (1e3 * values[-1] + 100 * (offset / norm) ** 2 @ vectors**2)
-            return np.sqrt(values[real]), vectors[:, real]
+        real = values > _WEAK * values[-1]
+        if real.all() or (not ridge and _vanish(centred, vectors[:, ~real] / norm[:, None])):
+            return norm, np.sqrt(values[real]), vectors[:, real]
+        if centred.is_sparse and not is_small(centred.stored):
+            rest = centred.weights.sum() * (centred.rest / norm) ** 2
+            real = values > _EPS * (1e3 * values[-1] + 100 * rest @ vectors**2)
+            return norm, np.sqrt(values[real]), vectors[:, real]
+    return norm, *_factor(centred, norm, ridge)
 
-    # The Gram matrix has lost half the digits, so factor the design itself.
+
+def _vanish(centred: Centred, directions: Array) -> bool:
+    """Tell whether weak directions are exact dependencies, as among dummies."""
+    return bool(centred.lengths(directions).max() <= 1e-12)
+
+
+def _factor(centred: Centred, norm: Array, ridge: float) -> tuple[Array, Array]:
+    """Factor the design itself, which keeps the digits that its Gram matrix loses."""
+    n, p = centred.stored.shape
     triangle = np.diag(np.sqrt(ridge) / norm) if ridge else np.empty((0, p))
-    for rows in chunks(len(centred), p, max(_CHUNK_CELLS, 2 * p * p)):
-        part = centred[rows] * np.sqrt(weights[rows, None]) / norm
-        triangle = np.linalg.qr(np.vstack([triangle, part]), mode="r")
+    for rows in chunks(n, p, max(2**20, 2 * p * p)):
+        triangle = np.linalg.qr(np.vstack([triangle, centred.weighted_rows(rows) / norm]), mode="r")
     _, singular, transposed = np.linalg.svd(triangle, full_matrices=False)
     # Columns far from zero carry rounding errors that are large beside their spread.
-    rounding = 4 * _EPS * np.linalg.norm(transposed * (offset / norm), axis=1)
+    offset = centred.mean * np.sqrt(centred.weights.sum()) / norm
+    rounding = 4 * _EPS * np.linalg.norm(transposed * offset, axis=1)
     real = singular > np.maximum(1e-12 * singular[0], rounding)
     return singular[real], transposed[real].T

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.basis import Basis, chunks
+from skboot.linalg.basis import Basis
 from skboot.linalg.families import Family
 from skboot.linalg.gram import Grams, weighted_sums
+from skboot.linalg.matrices import chunks
 from skboot.linalg.newton import Optimum
 
 #: Each precision, with the error (in standard errors, roughly) at which it hands over.
@@ -49,7 +50,7 @@ class BatchedNewton:
     """
 
     def __init__(self, basis: Basis, family: Family, y: Array, optimum: Optimum):
-        self.family, self.y, self.start = family, y, optimum.theta.T
+        self.basis, self.family, self.y, self.start = basis, family, y, optimum.theta.T
         self.rows: dict[type, Array] = {
             kind: np.ascontiguousarray(basis.features.T, kind) for kind, _ in _PHASES
         }
@@ -57,23 +58,23 @@ class BatchedNewton:
         if (basis.weights != 1).any():
             self.weighted = {k: (rows * basis.weights).astype(k) for k, rows in self.rows.items()}
             rooted = rooted * np.sqrt(basis.weights)[:, None]
-        self.grams, self.features = Grams(rooted), basis.features
+        self.grams = Grams(rooted)
         self.scores = basis.weights * family.gradient(optimum.eta, y)
         self.curvature = family.curvature(optimum.eta, y)
         self.unit = np.average(self.curvature[0, 0], weights=basis.weights)
         # The length of a step that moves the linear predictor by 1 in a typical row.
         self.long = np.sqrt(basis.weights.sum())
         self.standard_error = self.long / np.sqrt(len(y))
+        self.n_bytes, self.cost = 40 * self.start.size**2, len(y) * (1500 + self.start.size**2)
 
     @np.errstate(all="ignore")
-    def __call__(
-        self, weights: Array, penalty: Array, y: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Return coordinates of shape (b, width, rank), and which replicates are doubtful.
+    def __call__(self, weights: Array, ridge: Array, y: Array | None) -> tuple[Array, Array]:
+        """Return coefficients of shape (b, n_outputs, 1 + n_features), and which are doubtful.
 
-        `weights` and any new responses `y` have shape (b, n_rows), and `penalty` (b, rank, rank).
+        `weights` and any new responses `y` have shape (b, n_rows). `ridge`, of shape
+        (b, n_features), multiplies each column's penalty.
         """
-        size, everyone = len(weights), np.arange(len(weights))
+        size, everyone, penalty = len(weights), np.arange(len(weights)), self.basis.penalties(ridge)
         theta, inverse = np.tile(self.start, (size, 1, 1)), np.empty((size, *[self.start.size] * 2))
         state = _State(
             weights, y, penalty, theta, inverse, np.ones(size), np.zeros(size, dtype=bool)
@@ -81,12 +82,13 @@ class BatchedNewton:
         self._invert(state, everyone, self.curvature[:, :, None])
         first = None
         if y is None:  # at the start, all replicates share their rows' gradients
-            sums = [weighted_sums(weights, self.features, own[None]) for own in self.scores]
+            sums = [weighted_sums(weights, self.basis.features, own[None]) for own in self.scores]
             first = np.stack(sums, axis=1) + theta @ penalty
         for precision, tolerance in _PHASES:
             self._iterate(state, precision, tolerance * self.standard_error, first)
             first = None
-        return state.theta, state.doubtful
+        theta[state.doubtful] = self.start
+        return self.family.outputs @ theta @ self.basis.to_coef.T, state.doubtful
 
     def _iterate(
         self, state: _State, precision: type, tolerance: float, known: Array | None

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.basis import Basis, chunks
+from skboot.linalg.basis import Basis
 from skboot.linalg.gram import outer_products, packed_grams, triangle
 from skboot.linalg.leverage import SATURATED
+from skboot.linalg.matrices import chunks
 
 
 @np.errstate(all="ignore")

@@ -1,11 +1,13 @@
 """Families of generalised linear models. Each is its loss, gradient and curvature.
 
-The linear predictor ``eta`` has shape (width, ..., n_rows), where width is 1 except for softmax.
-Losses drop the first axis, gradients keep it, and curvatures double it.
+The linear predictor ``eta`` has shape (width, ...), where width is 1 except for softmax, and y
+broadcasts against the rest. Losses drop the first axis, gradients keep it, and curvatures
+double it.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy.linalg import helmert
@@ -13,34 +15,57 @@ from scipy.linalg import helmert
 from skboot._typing import Array
 
 
-class Family(Protocol):
+class Family(ABC):
     """A loss as a function of the linear predictor."""
 
+    #: The matrix of shape (n_outputs, width) that maps `eta` to the model's outputs.
+    outputs: Array = np.eye(1)
+
     @property
-    def outputs(self) -> Array:
-        """The matrix of shape (n_outputs, width) that maps `eta` to the model's outputs."""
-
-    def start(self, y: Array, weights: Array) -> float:
-        """Return a constant `eta` to start from."""
-
-    def loss(self, eta: Array, y: Array) -> Array:
-        """Return each row's loss."""
-
-    def gradient(self, eta: Array, y: Array) -> Array:
-        """Return each row's gradient, in the precision of `eta`."""
-
-    def curvature(self, eta: Array, y: Array) -> Array:
-        """Return each row's second derivatives."""
-
-
-class Binomial:
-    """Logistic regression on 0 and 1."""
-
-    outputs = np.eye(1)
+    def width(self) -> int:
+        """The number of linear predictors."""
+        return self.outputs.shape[1]
 
     def start(self, y: Array, weights: Array) -> float:
         """Return a constant `eta` to start from."""
         return 0.0
+
+    @abstractmethod
+    def loss(self, eta: Array, y: Array) -> Array:
+        """Return each row's loss."""
+
+    @abstractmethod
+    def gradient(self, eta: Array, y: Array) -> Array:
+        """Return each row's gradient, in the precision of `eta`."""
+
+    @abstractmethod
+    def curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivatives."""
+
+    def hessian(self, eta: Array, y: Array, weights: Array) -> Callable[[Array], Array]:
+        """Return the product with the rows' weighted curvatures. It may overwrite its argument."""
+        curvature = self.curvature(eta, y)[0] * weights
+        return lambda move: np.multiply(move, curvature, out=move)
+
+
+class Gaussian(Family):
+    """Half the squared error."""
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        """Return each row's loss."""
+        return (eta[0] - y) ** 2 / 2
+
+    def gradient(self, eta: Array, y: Array) -> Array:
+        """Return each row's gradient."""
+        return eta - y
+
+    def curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivatives."""
+        return np.ones_like(eta)[None]
+
+
+class Binomial(Family):
+    """Logistic regression on 0 and 1."""
 
     def loss(self, eta: Array, y: Array) -> Array:
         """Return each row's loss."""
@@ -60,15 +85,11 @@ class Binomial:
         return (odds / (1 + odds) ** 2)[None]
 
 
-class Multinomial:
+class Multinomial(Family):
     """Softmax regression on class numbers, with outputs that sum to zero."""
 
     def __init__(self, n_classes: int):
         self.outputs = helmert(n_classes).T
-
-    def start(self, y: Array, weights: Array) -> float:
-        """Return a constant `eta` to start from."""
-        return 0.0
 
     def loss(self, eta: Array, y: Array) -> Array:
         """Return each row's loss."""
@@ -88,6 +109,18 @@ class Multinomial:
         deviations = self.outputs.reshape(*self.outputs.shape, *[1] * (eta.ndim - 1)) - mean
         return np.einsum("ka...,kb...->ab...", deviations * proba[:, None], deviations)
 
+    def hessian(self, eta: Array, y: Array, weights: Array) -> Callable[[Array], Array]:
+        """Return the product with the rows' weighted curvatures, without forming them."""
+        proba, outputs = self._probabilities(eta), self.outputs.astype(eta.dtype)
+        weighted = proba * weights
+
+        def product(move: Array) -> Array:
+            scores = np.tensordot(outputs, move, 1)
+            scores -= np.einsum("k...,k...->...", proba, scores)
+            return np.tensordot(outputs.T, np.multiply(scores, weighted, out=scores), 1)
+
+        return product
+
     def _probabilities(self, eta: Array) -> Array:
         scores = np.tensordot(self.outputs.astype(eta.dtype), eta, 1)
         scores -= scores.max(axis=0)
@@ -99,11 +132,10 @@ class Multinomial:
 
 
 @dataclass(frozen=True)
-class Tweedie:
+class Tweedie(Family):
     """Half the deviance under a log link, for a power from 1 (Poisson) to 2 (Gamma)."""
 
     power: float
-    outputs = np.eye(1)
 
     def start(self, y: Array, weights: Array) -> float:
         """Return a constant `eta` to start from."""

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from skboot._typing import Array
-from skboot.linalg.basis import chunks
+from skboot.linalg.centred import weighted_gram
+from skboot.linalg.matrices import chunks
 
 _STORED_CELLS = 12_000_000
 _WIDE = 60
@@ -16,7 +17,8 @@ _WIDE = 60
 def weighted_sums(weights: Array, values: Any, factors: Array | None = None) -> Array:
     """Return ``(weights * factors) @ values``, converting a cache-sized piece at a time."""
     if weights.dtype == float and factors is None:
-        return weights @ values
+        # Unlike @, dot releases the GIL however few numbers it returns.
+        return weights @ values if sparse.issparse(values) else np.dot(weights, values)
     values = values.tocsr() if sparse.issparse(values) else values
     total = np.zeros((len(weights), values.shape[1]))
     for rows in chunks(values.shape[0], len(weights), 2**22 if sparse.issparse(values) else 2**17):
@@ -48,6 +50,11 @@ def outer_products(rows: Array) -> Array:
     return products.T
 
 
+def can_store(rows: sparse.csr_array) -> bool:
+    """Tell whether there is room for the outer products of sparse rows."""
+    return bool(((np.diff(rows.indptr) + 1.0) ** 2).sum() <= _STORED_CELLS)
+
+
 def _sparse_outer_products(rows: sparse.csr_array) -> sparse.csr_array:
     """Pair each stored entry with itself and with those after it in its row."""
     rows = rows.sorted_indices()
@@ -76,7 +83,7 @@ class Grams:
         self.width = rows.shape[1]
         n_units = rows.shape[0] if codes is None else codes.max() + 1
         if sparse.issparse(rows):
-            fits = (np.diff(rows.indptr) ** 2.0).sum() <= _STORED_CELLS / 2
+            fits = can_store(rows)
             self.stored, self.codes = _sparse_outer_products(rows) if fits else None, codes
         else:
             fits = n_units * self.width * (self.width + 1) // 2 <= _STORED_CELLS
@@ -105,7 +112,7 @@ class Grams:
         """Use the rows that were drawn alone, a third fewer than all."""
         weights = unit_weights if self.codes is None else unit_weights[self.codes]
         if sparse.issparse(self.rows):
-            return (self.rows.T @ (self.rows * weights[:, None])).toarray()
+            return weighted_gram(self.rows, weights)
         drawn = np.flatnonzero(weights)
         gram = np.zeros((self.width, self.width))
         for piece in chunks(len(drawn), self.width):

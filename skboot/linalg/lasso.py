@@ -3,9 +3,12 @@
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.basis import generic
+from skboot.linalg.active_set import KKT_TOLERANCE, Gram, minimize, tilted
+from skboot.linalg.matrices import generic
 
 _MAX_ROUNDS = 60
+#: Columns up to which working on all replicates in step beats solving each alone.
+_MOST_IN_STEP = 40
 
 
 def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Array, Array]:
@@ -25,22 +28,33 @@ def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Ar
     -------
     coef : ndarray of shape (b, p)
     doubtful : ndarray of shape (b,)
-        Where no unique optimum was confirmed.
+        Where no optimum was confirmed.
     """
+    if len(start) > _MOST_IN_STEP:
+        fits = [
+            minimize(Gram(g), m, own, start) for g, m, own in zip(gram, moment, l1, strict=True)
+        ]
+        return np.array([coef for coef, _ in fits]), np.array([doubtful for _, doubtful in fits])
     coef, doubtful = np.tile(start, (len(gram), 1)), np.ones(len(gram), dtype=bool)
-    active, guess = np.arange(len(gram)), coef.copy()
-    guess = _sweep(gram, moment, l1, guess)
+    active, search = np.arange(len(gram)), tilted(l1)
+    guess = _sweep(gram, moment, search, coef.copy())
     for _ in range(_MAX_ROUNDS):
-        guess = _sweep(gram, moment, l1, guess)
-        exact, optimal, unique = _solve_on_support(gram, moment, l1, np.sign(guess))
-        coef[active], doubtful[active] = exact, ~(optimal & unique)
+        signs = np.sign(_sweep(gram, moment, search, guess))
+        (exact, coef[active]), sound = _solve_on_support(
+            gram, signs != 0, moment - search * signs, moment - l1 * signs
+        )
+        pull = np.abs(moment - (gram @ exact[..., None])[..., 0])
+        holds = np.where(signs == 0, pull <= search * (1 + KKT_TOLERANCE), exact * signs > 0)
+        optimal = holds.all(axis=1)
+        doubtful[active] = ~(optimal & sound)
         if optimal.all():
             break
         # The objective falls on the way to that solution, for as long as the signs hold.
         flips = exact * guess < 0
         reach = np.where(flips, guess / np.where(flips, guess - exact, 1), 1)
         guess += reach.min(axis=1, keepdims=True) * (exact - guess)
-        active, gram, moment, l1, guess = (a[~optimal] for a in (active, gram, moment, l1, guess))
+        state = (active, gram, moment, l1, search, guess)
+        active, gram, moment, l1, search, guess = (a[~optimal] for a in state)
     return coef, doubtful
 
 
@@ -53,19 +67,10 @@ def _sweep(gram: Array, moment: Array, l1: Array, coef: Array) -> Array:
     return coef
 
 
-def _solve_on_support(
-    gram: Array, moment: Array, l1: Array, signs: Array
-) -> tuple[Array, Array, Array]:
-    used = np.flatnonzero(signs.any(axis=0))
-    support, coef = signs[:, used] != 0, np.zeros_like(moment)
-    matrix = gram[:, used[:, None], used] * (support[:, :, None] & support[:, None, :])
+def _solve_on_support(gram: Array, support: Array, *sides: Array) -> tuple[Array, Array]:
+    """Return the solution for each side, zero off the support, and where it is well determined."""
+    matrix = gram * (support[:, :, None] & support[:, None, :])
     np.einsum("ijj->ij", matrix)[...] += np.where(support, 1e-14, 1.0)
-    probe = np.broadcast_to(generic(len(used)) - 1.5, support.shape)
-    sides = np.stack([(moment - l1 * signs)[:, used], probe], axis=2) * support[..., None]
-    solved = np.linalg.solve(matrix, sides)
-    coef[:, used] = solved[..., 0]
-
-    pull = np.abs(moment - (gram @ coef[..., None])[..., 0])
-    optimal = np.where(signs == 0, pull <= l1 * (1 + 1e-9), coef * signs > 0).all(axis=1)
-    on_the_brink = ((signs == 0) & (pull > l1 * (1 - 1e-7))).any(axis=1)
-    return coef, optimal, ~on_the_brink & (np.abs(solved[..., 1]).max(axis=1, initial=0) < 1e6)
+    probe = np.broadcast_to(generic(support.shape[1]) - 1.5, support.shape)
+    solved = np.linalg.solve(matrix, np.stack([*sides, probe], axis=2) * support[..., None])
+    return solved.transpose(2, 0, 1)[:-1], np.abs(solved[..., -1]).max(axis=1) < 1e7

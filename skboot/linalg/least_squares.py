@@ -9,14 +9,9 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from skboot._typing import Array
-from skboot.linalg.basis import (
-    Basis,
-    constant_columns,
-    generic,
-    null_direction,
-    orthonormalize,
-)
+from skboot.linalg.basis import Basis, null_direction, orthonormalize
 from skboot.linalg.gram import Grams
+from skboot.linalg.matrices import constant_columns, generic, scale_rows, side_by_side
 from skboot.linalg.penalty import Strength
 
 
@@ -96,19 +91,16 @@ class Reweighting:
         self.fit, self.codes, self.fraction = fit, codes, fraction
         basis = fit.basis
         self.probe = generic(basis.rank)[:, None] - 1.5
-        root = np.sqrt(basis.weights / fraction)[:, None]
-        if basis.mix is None:
-            rows = np.hstack([basis.features, fit.residuals])
-            rows *= root
-        else:
-            rows = sparse.csr_array(sparse.hstack([basis.features, fit.residuals]) * root)
+        rows = scale_rows(
+            side_by_side(basis.features, fit.residuals), np.sqrt(basis.weights / fraction)
+        )
         self.grams = Grams(rows, codes)
 
     def __call__(self, weights: Array, strength: Strength | None) -> tuple[Array, Array]:
         """Return coefficients and slack, both of shape (b, n_outputs, 1 + n_features)."""
         fit, basis = self.fit, self.fit.basis
         gram, moment = self._equations(weights)
-        penalty = basis.penalty if strength is None else strength.matrices(basis)
+        penalty = basis.penalty if strength is None else basis.penalties(strength.l2)
         probes = np.broadcast_to(self.probe, (len(weights), *self.probe.shape))
         sides = np.concatenate([moment - penalty @ fit.theta, probes], axis=2)
         # The jitter lets a singular matrix through, and the probe then gives it away.

@@ -3,8 +3,9 @@
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.basis import Basis, chunks, generic
+from skboot.linalg.basis import Basis
 from skboot.linalg.gram import equal_sized
+from skboot.linalg.matrices import chunks, generic
 
 #: A leverage this near 1 is 1.
 SATURATED = 1 - 1e-8

@@ -28,7 +28,7 @@ class Optimum:
 @np.errstate(over="ignore", invalid="ignore")
 def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Optimum:
     """Minimise the family's weighted loss plus half the basis' ridge penalty."""
-    w, width = basis.weights, family.outputs.shape[1]
+    w, width = basis.weights, family.width
     theta = basis.project(np.outer(w, np.full(width, family.start(y, w))))
     eta = basis.dot(theta).T
     unit = np.average(family.curvature(eta, y)[0, 0], weights=w)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from skboot._typing import Array
-from skboot.linalg.basis import Basis, chunks, constant_columns
+from skboot.linalg.centred import Centred
 from skboot.linalg.gram import weighted_sums
+from skboot.linalg.matrices import chunks, constant_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +20,6 @@ class Strength:
     l1: Array
     #: The columns that vary in the data, but not in the replicate.
     lost: Array
-
-    def matrices(self, basis: Basis) -> Array:
-        """Return each replicate's ridge penalty in the basis' coordinates."""
-        if (self.l2 == 1).all():
-            return np.broadcast_to(basis.penalty, (len(self.l2), *basis.penalty.shape))
-        slopes = basis.to_coef[1:]
-        return basis.ridge * (slopes.T * self.l2[:, None]) @ slopes
 
 
 class Penalty:
@@ -52,9 +46,12 @@ class Penalty:
         self.varies = ~constant_columns(X, fit_intercept)
         # Only a column with ties can become constant.
         self.watched = np.flatnonzero(self.varies & (standardised | _has_ties(X)))
-        self.X = X if len(self.watched) == X.shape[1] else X[:, self.watched]
-        self.standardised = standardised[self.watched]
-        self.mean = 0.0 if sparse.issparse(X) else weights @ self.X / weights.sum() * fit_intercept
+        self.X, self.standardised = X, standardised & self.varies
+        self.columns = X if len(self.watched) == X.shape[1] else X[:, self.watched]
+        share = weights / weights.sum() * fit_intercept
+        self.mean = 0.0 if sparse.issparse(X) else share @ self.columns
+        if sparse.issparse(X):
+            self.columns = Centred.of(self.columns, weights, fit_intercept).stored
         self.variance = self._variance(np.ones((1, len(weights))), weights.sum())
 
     def unchanged(self, size: int) -> Strength:
@@ -64,34 +61,37 @@ class Penalty:
 
     def __call__(self, counts: Array, fraction: float = 1.0) -> Strength:
         """Return the strength for each row of `counts`, of shape (b, n_rows)."""
-        ratio = np.ones((len(counts), len(self.varies)))
-        lost = ratio == 0
         if not self.per_weight and not len(self.watched):
-            return Strength(ratio, ratio, lost)
-        total = weighted_sums(counts, self.weights[:, None])
+            return self.unchanged(len(counts))
+        total, variances = (
+            weighted_sums(counts, self.weights[:, None]),
+            np.ones((len(counts), len(self.varies))),
+        )
         if len(self.watched):
-            own = self._variance(counts, total) / self.variance
-            gone = own < 1e-7
-            for i in np.flatnonzero(gone.any(axis=1)):  # so little may be rounding, or real
-                columns = np.flatnonzero(gone[i])
-                gone[i, columns] = constant_columns(
-                    self.X[:, columns][counts[i] > 0], self.fit_intercept
-                )
-            ratio[:, self.watched] = np.where(self.standardised & ~gone, np.maximum(own, 1e-30), 1)
-            lost[:, self.watched] = gone
-        share = total / fraction / self.weights.sum() if self.per_weight else 1.0
-        return Strength(share * ratio, share * np.sqrt(ratio), lost)
+            variances[:, self.watched] = self._variance(counts, total) / self.variance
+        return self.from_moments(counts, total / fraction / self.weights.sum(), variances)
+
+    def from_moments(self, counts: Array, share: Array, variances: Array) -> Strength:
+        """Return the strength, given total weights and variances relative to the data's."""
+        lost = (variances < 1e-7) & self.varies
+        for i in np.flatnonzero(lost.any(axis=1)):  # so little may be rounding, or real
+            columns = np.flatnonzero(lost[i])
+            lost[i, columns] = constant_columns(
+                self.X[:, columns][counts[i] > 0], self.fit_intercept
+            )
+        ratio = np.where(self.standardised & ~lost, np.maximum(variances, 1e-30), 1.0)
+        factor = share if self.per_weight else 1.0
+        return Strength(factor * ratio, factor * np.sqrt(ratio), lost)
 
     def _variance(self, counts: Array, total: Array | float) -> Array:
         first, second = np.zeros((2, len(counts), len(self.watched)))
-        is_sparse = sparse.issparse(self.X)
-        for rows in chunks(
-            len(self.weights), max(len(counts), len(self.watched)), 2**22 if is_sparse else 2**17
-        ):
-            w, x = counts[:, rows] * self.weights[rows], self.X[rows]
+        is_sparse = sparse.issparse(self.columns)
+        width, cells = (len(counts), 2**22) if is_sparse else (max(first.shape), 2**17)
+        for rows in chunks(len(self.weights), width, cells):
+            w, x = counts[:, rows] * self.weights[rows], self.columns[rows]
             x = x if is_sparse else x - self.mean
             first += w @ x
-            second += w @ (x * x)
+            second += w @ x**2
         return second / total - (first / total) ** 2 * self.fit_intercept
 
 

@@ -12,8 +12,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from skboot._data import as_floats
 from skboot._typing import Array, Estimator, Table
 from skboot.linalg import families, newton
-from skboot.linalg.basis import MAX_COLUMNS, Basis, constant_columns, densify_small, orthonormalize
+from skboot.linalg.active_set import fit_elastic_net
+from skboot.linalg.basis import Basis, find_slack, orthonormalize
 from skboot.linalg.least_squares import LeastSquares, solve_iteratively
+from skboot.linalg.matrices import MAX_COLUMNS, best_format, constant_columns, dense, is_small
 from skboot.models.objective import Objective, is_penalised
 
 #: With a penalty, scikit-learn's Hessian-free solver is the faster one beyond this many terms.
@@ -33,11 +35,19 @@ class Design:
     #: The share of the data that these rows are. A fixed penalty shrinks with it.
     fraction: float = 1.0
 
+    @property
+    def known_objective(self) -> Objective:
+        """The objective, where the caller knows that there is one."""
+        assert self.objective is not None
+        return self.objective
+
     @cached_property
     def X(self) -> Any:
         """The features in float64, as an array or CSR."""
-        table = self.table
-        return densify_small(table.astype(float)) if sparse.issparse(table) else as_floats(table)
+        X = self.table.astype(float) if sparse.issparse(self.table) else as_floats(self.table)
+        # Without a penalty, a wide design is solved exactly only if it is dense.
+        wide = X.shape[1] > MAX_COLUMNS and not is_penalised(self.estimator)
+        return dense(X) if wide and is_small(X) else best_format(X)
 
     @cached_property
     def own_weights(self) -> Array:
@@ -83,7 +93,7 @@ class Design:
             return p <= min(max(n, 100), MAX_COLUMNS)
         if objective.loss == "squares":
             return p <= MAX_COLUMNS or not sparse.issparse(self.X)
-        size = (p + 1) * self.family.outputs.shape[1]
+        size = (p + 1) * self.family.width
         return size <= (_MAX_PENALISED_NEWTON if objective.penalised else MAX_COLUMNS)
 
     @property
@@ -93,10 +103,11 @@ class Design:
 
     @cached_property
     def family(self) -> families.Family:
-        """The family of a generalised linear model."""
-        assert self.objective is not None
-        if self.objective.loss == "tweedie":
-            return families.Tweedie(self.objective.power)
+        """The loss of each output."""
+        if self.known_objective.loss == "squares":
+            return families.Gaussian()
+        if self.known_objective.loss == "tweedie":
+            return families.Tweedie(self.known_objective.power)
         n_classes = self.response.max() + 1
         return families.Binomial() if n_classes <= 2 else families.Multinomial(n_classes)
 
@@ -126,11 +137,20 @@ class Design:
     @cached_property
     def glm(self) -> newton.Optimum:
         """The optimum of a generalised linear model."""
-        assert self.objective is not None
-        unbounded = not self.objective.penalised or not self.response.any()
+        unbounded = not self.known_objective.penalised or not self.response.any()
         return newton.minimize(
             self.basis, self.family, self.response.ravel(), may_diverge=unbounded
         )
+
+    @cached_property
+    def elastic_net(self) -> Array | None:
+        """Intercept and slopes under squared error and an L1 penalty, if they were found."""
+        objective, p = self.known_objective, self.X.shape[1]
+        if objective.loss != "squares" or not objective.l1:
+            return None
+        shares, start = self.weights / self.weights.sum(), np.zeros((self.Y.shape[1], p))
+        l1, l2 = np.full(p, objective.l1), np.full(p, objective.l2)
+        return fit_elastic_net(self.X, self.Y, shares, self.fit_intercept, l1, l2, start)
 
     @cached_property
     def constant(self) -> Array:
@@ -148,10 +168,14 @@ class Design:
         """A generic direction that the data leave open, of shape (1 + n_features,)."""
         if is_penalised(self.estimator) or self.clearly_full_rank:
             return np.zeros(self.X.shape[1] + 1)
-        wide = sparse.issparse(self.X) and self.X.shape[1] > MAX_COLUMNS
-        slack = self.iterative[1] if wide else self.basis.slack
+        if sparse.issparse(self.X) and self.X.shape[1] > MAX_COLUMNS:
+            slack = self.iterative[1]
+        elif self.objective is None:
+            slack = find_slack(self.X, self.weights, self.fit_intercept)
+        else:
+            slack = self.basis.slack
         linear = self.objective is None or self.objective.loss == "squares"
-        return slack * ((self.response.std() or 1.0) if linear else 1.0)
+        return slack * (self.response.std() or 1.0) if linear and slack.any() else slack
 
     @property
     def drift(self) -> Array | None:

@@ -23,8 +23,8 @@ _LEARN_NOTHING = (
 )
 
 
-class NotFixedError(Exception):
-    """Says what makes the design change from one replicate to the next."""
+class NotBatchableError(Exception):
+    """Says why a model has to be refitted."""
 
 
 def standardised_columns(full: Fit, data: Training, reweighted: bool, has_statistic: bool) -> Array:
@@ -32,12 +32,12 @@ def standardised_columns(full: Fit, data: Training, reweighted: bool, has_statis
     parts, design = full.parts, full.design
     steps = list(nested(parts.front))
     if parts.searches or parts.targets or data.params or data.row_params:
-        raise NotFixedError("searches, target transformers and fit parameters need refitting")
+        raise NotBatchableError("searches, target transformers and fit parameters need refitting")
     for step in steps:
         if type(step) not in (*_LEARN_NOTHING, *SCALERS) and not _idle_imputer(step, steps, data):
-            raise NotFixedError(f"{type(step).__name__} learns from each resample")
+            raise NotBatchableError(f"{type(step).__name__} learns from each resample")
     if any(getattr(step, "func", None) for step in steps) and not _acts_on_each_row(full, data):
-        raise NotFixedError("a FunctionTransformer looks at more than one row at a time")
+        raise NotBatchableError("a FunctionTransformer looks at more than one row at a time")
     width, scalers = design.X.shape[1], [step for step in steps if type(step) in SCALERS]
     if not scalers:
         return np.zeros(width, dtype=bool)
@@ -45,25 +45,24 @@ def standardised_columns(full: Fit, data: Training, reweighted: bool, has_statis
     _check_scalers(scalers, full, reweighted or data.weights is not None, has_statistic)
     plain, stretched = (Trace(stretch=s).follow(parts.front, width) for s in (1.0, 2.0))
     if plain.keys != stretched.keys:
-        raise NotFixedError("a step builds columns from the output of a scaler")
+        raise NotBatchableError("a step builds columns from the output of a scaler")
     return plain.scale != stretched.scale
 
 
 def _check_scalers(
     scalers: list[Estimator], full: Fit, weighted: bool, has_statistic: bool
 ) -> None:
-    assert full.design.objective is not None
     if has_statistic:
-        raise NotFixedError("a statistic may read each replicate's own scaler")
+        raise NotBatchableError("a statistic may read each replicate's own scaler")
     if not full.design.fit_intercept or any(getattr(s, "clip", False) for s in scalers):
-        raise NotFixedError("a scaler changes a model that has no intercept, or that clips")
-    if not full.design.objective.penalised:
+        raise NotBatchableError("a scaler changes a model that has no intercept, or that clips")
+    if not full.design.known_objective.penalised:
         return
     if not all(type(s) is pre.StandardScaler and s.with_std for s in scalers):
-        raise NotFixedError("before a penalty, only StandardScaler has a batched form")
+        raise NotBatchableError("before a penalty, only StandardScaler has a batched form")
     on_top = all(any(scaler is step for step in full.parts.front) for scaler in scalers)
     if weighted and (not on_top or get_config()["enable_metadata_routing"]):
-        raise NotFixedError("the weights may not reach every scaler")
+        raise NotBatchableError("the weights may not reach every scaler")
 
 
 def _idle_imputer(step: Estimator, steps: list[Estimator], data: Training) -> bool:

@@ -20,7 +20,7 @@ from skboot._data import as_floats
 from skboot._sklearn import HAS_NEWTON_CD
 from skboot._typing import Array, Estimator, Table
 from skboot._warnings import muted
-from skboot.linalg.basis import MAX_COLUMNS
+from skboot.linalg.matrices import MAX_COLUMNS
 from skboot.models.design import Design
 from skboot.models.inner_validation import settings
 from skboot.models.objective import Objective, objective_of
@@ -65,7 +65,7 @@ def fit_final(
     floats = check_array(X, accept_sparse=True, dtype=float, estimator=estimator, input_name="X")
     design = Design(estimator, objective, floats, np.asarray(y), weights, fraction)
     wide_least_squares = objective.loss == "squares" and not objective.penalised
-    if design.smooth or wide_least_squares:
+    if design.smooth or wide_least_squares or design.elastic_net is not None:
         if not _adopt_attributes(design, like):
             _set_up(estimator, partial(fit, floats, y, **params))
         set_coefficients(estimator, _solution(design))
@@ -124,8 +124,11 @@ def _adopt_attributes(design: Design, like: Estimator | None) -> bool:
 
 def _solution(design: Design) -> Array:
     estimator = design.estimator
-    assert design.objective is not None
-    if design.objective.loss != "squares":
+    if design.elastic_net is not None:
+        if isinstance(estimator, lm.ElasticNet):
+            estimator.dual_gap_ = np.zeros_like(estimator.dual_gap_)[()]
+        return design.elastic_net
+    if design.known_objective.loss != "squares":
         estimator.n_iter_ = np.full_like(estimator.n_iter_, design.glm.n_steps)[()]
         return design.glm.coef
     if not design.smooth:

@@ -8,9 +8,9 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from skboot._typing import Array
-from skboot.linalg.basis import MAX_COLUMNS
 from skboot.linalg.least_squares import LeastSquares
 from skboot.linalg.leverage import POWERS, SATURATED, Leverage
+from skboot.linalg.matrices import MAX_COLUMNS
 from skboot.models.objective import SQUARED_ERROR, is_penalised, loss_name, tweedie_power
 from skboot.models.recipe import Fit
 from skboot.schemes import Parametric, Scheme

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.basis import MAX_COLUMNS
 from skboot.linalg.errors import sandwich_errors
+from skboot.linalg.matrices import MAX_COLUMNS
 from skboot.models.optimum import get_coefficients
 from skboot.models.recipe import Fit
 from skboot.models.terms import Terms
@@ -18,8 +18,7 @@ def has_sandwich(fit: Fit) -> bool:
     design = fit.design
     if design.objective is None or not design.smooth or design.X.shape[1] > MAX_COLUMNS:
         return False
-    one_predictor = design.objective.loss == "squares" or design.family.outputs.shape[1] == 1
-    return one_predictor and not fit.parts.supervised
+    return design.family.width == 1 and not fit.parts.supervised
 
 
 def term_errors(fit: Fit, terms: Terms, pieces: Units) -> Array:
@@ -27,11 +26,10 @@ def term_errors(fit: Fit, terms: Terms, pieces: Units) -> Array:
     design = fit.design
     if not has_sandwich(fit) or len(get_coefficients(design.estimator)) != terms.shape[0]:
         return np.full(terms.shape, np.nan)
-    assert design.objective is not None
     basis = replace(
         design.basis, to_coef=terms.alignment(fit, design.X.shape[1])(design.basis.to_coef.T).T
     )
-    if design.objective.loss == "squares":
+    if design.known_objective.loss == "squares":
         residuals, curvatures = design.least_squares.residuals, None
     else:
         at = design.glm.eta, design.response.ravel()

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.svm import SVC, NuSVC
 
 from skboot._typing import Array, Estimator
-from skboot.linalg.basis import generic
+from skboot.linalg.matrices import generic
 from skboot.models.columns import Columns, Trace, names_after
 from skboot.models.objective import is_penalised
 from skboot.models.optimum import get_coefficients

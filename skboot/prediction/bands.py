@@ -16,7 +16,7 @@ from skboot.inference.jackknife import jackknife_df
 from skboot.inference.procedures import JACKKNIFED
 from skboot.inference.quantiles import Quantiles
 from skboot.inference.values import Values
-from skboot.linalg.basis import chunks
+from skboot.linalg.matrices import chunks
 from skboot.prediction.predictors import Kept, LinearFits, ModelFits
 
 _CHUNK_CELLS = 2**22

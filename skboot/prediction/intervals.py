@@ -9,7 +9,7 @@ from skboot._data import in_chunks, numeric_columns, take
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Table
 from skboot.inference.answers import check_alpha
-from skboot.linalg.basis import chunks
+from skboot.linalg.matrices import chunks
 from skboot.models.structure import Anatomy
 from skboot.prediction.bands import Bands
 from skboot.prediction.noise import Noise

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.utils.validation import check_array
 
@@ -12,7 +11,7 @@ from skboot._data import as_design, copy, take
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Estimator, Table
 from skboot.inference.values import Values, cancel
-from skboot.linalg.basis import chunks
+from skboot.linalg.matrices import chunks, with_ones
 from skboot.models.structure import Anatomy
 
 
@@ -147,11 +146,3 @@ class ModelFits:
             getattr(fit.model, self.method)(fit.inputs(copy(X))), (len(out), -1)
         )
         out[fit.unidentified(X)] = np.nan
-
-
-def with_ones(X: Any) -> Any:
-    """Put a column of ones before a design."""
-    ones = np.ones((X.shape[0], 1))
-    if sparse.issparse(X):
-        return sparse.csr_array(sparse.hstack([ones, X]))
-    return np.hstack([ones, X])

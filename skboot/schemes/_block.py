@@ -8,7 +8,7 @@ from scipy import fft
 
 from skboot._options import check_option
 from skboot._typing import Array
-from skboot.linalg.basis import chunks
+from skboot.linalg.matrices import chunks
 from skboot.schemes._base import Sample, Scheme
 from skboot.schemes._draws import RowDraws, RunDraws
 from skboot.schemes._jackknife import delete_each, jackknife_size

@@ -207,10 +207,7 @@ class NoiseDraws(ResponseDraws):
         """Multiply each replicate's noise by `values`; of shape (b, n_outputs, n_columns)."""
         # Small pages are used while they are in the cache; those of long data are too thin.
         pages = self.pages(batch) if self.units.count < 12_000 else [self.matrix(batch)]
-        # Unlike @, dot releases the GIL however few numbers it returns.
-        products = [
-            [np.dot(output, values) for output in page.transpose(2, 0, 1)] for page in pages
-        ]
+        products = [[weighted_sums(e, values) for e in page.transpose(2, 0, 1)] for page in pages]
         return np.hstack(products).swapaxes(0, 1)
 
 

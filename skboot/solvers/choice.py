@@ -1,68 +1,73 @@
-"""Which models have a batched form."""
+"""Which models have a batched form, and which method suits their design."""
 
 import numpy as np
 from scipy import sparse
 
-from skboot._typing import Array
-from skboot.linalg.basis import MAX_COLUMNS
+from skboot.linalg.active_set import MAX_SUPPORT
+from skboot.linalg.gram import can_store
+from skboot.linalg.matrices import MAX_COLUMNS
 from skboot.linalg.penalty import Penalty
 from skboot.models.design import Design
-from skboot.models.fixed_design import NotFixedError, standardised_columns
+from skboot.models.fixed_design import NotBatchableError, standardised_columns
 from skboot.models.recipe import Fit
 from skboot.models.training import Training
+from skboot.schemes import Bayesian, Scheme
 from skboot.solvers.glm import GlmSolver
-from skboot.solvers.lasso import LassoSolver
+from skboot.solvers.lasso import LassoSolver, WideLassoSolver
 from skboot.solvers.least_squares import LeastSquaresSolver
 from skboot.solvers.linear import LinearSolver
 
-_MAX_LASSO_COLUMNS = 300
+#: Coefficients up to which a matrix for each replicate beats the alternative, as measured.
+_MOST_FOR_HESSIANS = 50
+_MOST_FOR_GRAMS = 80
+_MOST_FOR_LASSO_GRAMS = 300
 
 
-class NotBatchableError(Exception):
-    """Says why a model has to be refitted."""
-
-
-def batched_solver(
-    full: Fit, data: Training, reweighted: bool, has_statistic: bool
-) -> LinearSolver:
-    """Return the batched solver of a model.
-
-    `reweighted` tells whether the replicates' rows carry weights other than counts.
-    """
+def batched_solver(full: Fit, data: Training, scheme: Scheme, has_statistic: bool) -> LinearSolver:
+    """Return the batched solver of a model, or raise the reason why it has none."""
     design, objective = full.design, full.design.objective
     if objective is None or (objective.l1 and objective.loss != "squares"):
         name = type(full.parts.final).__name__
         raise NotBatchableError(f"{name}, with these settings, has no batched form")
-    try:
-        standardised = standardised_columns(full, data, reweighted, has_statistic)
-    except NotFixedError as reason:
-        raise NotBatchableError(reason) from None
-    if not _small_enough(design):
-        raise NotBatchableError("the design is too wide, or too large and sparse")
-
-    penalty = _penalty(design, standardised) if objective.penalised else None
-    if objective.loss != "squares":
-        return GlmSolver(design, penalty)
-    if penalty is not None and objective.l1:
-        return LassoSolver(design, penalty)
-    return LeastSquaresSolver(design.least_squares, penalty)
-
-
-def _penalty(design: Design, standardised: Array) -> Penalty:
-    assert design.objective is not None
-    return Penalty(
-        design.X,
-        design.own_weights,
-        design.fit_intercept,
-        design.objective.per_weight,
-        standardised,
+    standardised = standardised_columns(full, data, isinstance(scheme, Bayesian), has_statistic)
+    if not np.all(design.weights > 0):
+        raise NotBatchableError("a class has weight zero")
+    if not objective.penalised:
+        return _smooth_solver(design, None, scheme)
+    penalty = Penalty(
+        design.X, design.own_weights, design.fit_intercept, objective.per_weight, standardised
+    )
+    return (
+        _lasso_solver(design, penalty) if objective.l1 else _smooth_solver(design, penalty, scheme)
     )
 
 
-def _small_enough(design: Design) -> bool:
-    assert design.objective is not None
-    (n, p), dense = design.X.shape, not sparse.issparse(design.X)
-    if design.objective.l1:
-        return dense and p <= min(max(n, 50), _MAX_LASSO_COLUMNS)
-    usable = design.smooth and p <= MAX_COLUMNS and bool(np.all(design.weights > 0))
-    return usable and (dense or design.objective.loss == "squares")
+def _lasso_solver(design: Design, penalty: Penalty) -> LinearSolver:
+    n, p = design.X.shape
+    if p <= min(max(n // 2, 50), _MOST_FOR_LASSO_GRAMS):
+        return LassoSolver(design, penalty)
+    if np.count_nonzero(design.estimator.coef_) > 0.7 * MAX_SUPPORT * design.Y.shape[1]:
+        raise NotBatchableError("the model selects too many features")
+    return WideLassoSolver(design, penalty)
+
+
+def _smooth_solver(design: Design, penalty: Penalty | None, scheme: Scheme) -> LinearSolver:
+    p = design.X.shape[1]
+    if penalty is None and p > MAX_COLUMNS:
+        raise NotBatchableError(f"it has over {MAX_COLUMNS} columns and no penalty")
+    if design.known_objective.loss != "squares":
+        few = (p + 1) * design.family.width <= _MOST_FOR_HESSIANS
+        return GlmSolver(design, penalty, hessians=few and not sparse.issparse(design.X))
+    if design.smooth and (design.Y.shape[1] > 1 or _suits_grams(design, scheme)):
+        return LeastSquaresSolver(design.least_squares, penalty)
+    if design.Y.shape[1] > 1:
+        raise NotBatchableError("the design is too wide for several outputs")
+    return GlmSolver(design, penalty, hessians=False)
+
+
+def _suits_grams(design: Design, scheme: Scheme) -> bool:
+    """Tell whether least squares is faster solved directly than by conjugate gradients."""
+    X, (n, p) = design.X, design.X.shape
+    if scheme.model_based or p <= _MOST_FOR_GRAMS or 2 * p > n:
+        return True
+    return can_store(X) and p**3 < 1000 * n if sparse.issparse(X) else scheme.grouped

@@ -1,58 +1,60 @@
-"""The batched solver for logistic, Poisson, Gamma and Tweedie regression."""
-
-from collections.abc import Callable
+"""The batched solver for generalised linear models, and for wide ridge regression."""
 
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.basis import generic
 from skboot.linalg.batched_newton import BatchedNewton
+from skboot.linalg.centred import Centred
+from skboot.linalg.conjugate import Coordinates
+from skboot.linalg.families import Tweedie
 from skboot.linalg.gram import weighted_sums
+from skboot.linalg.hessian_free import HessianFree
+from skboot.linalg.matrices import MAX_COLUMNS, generic
 from skboot.linalg.penalty import Penalty
 from skboot.models.design import Design
+from skboot.models.optimum import get_coefficients
 from skboot.schemes._draws import Draws, ResponseDraws
-from skboot.solvers.linear import LinearSolver, Solutions
+from skboot.solvers.linear import Kernel, LinearSolver, Solutions
 
 
 class GlmSolver(LinearSolver):
-    """Runs Newton's method on all replicates of a batch together."""
+    """Runs Newton's method on all replicates of a batch together, with or without Hessians."""
 
-    def __init__(self, design: Design, penalty: Penalty | None):
-        self.slack = np.outer(generic(len(design.glm.coef)), design.slack)
-        super().__init__(design.glm.coef, self.slack, penalty)
-        self.design_basis, self.family = design.basis, design.family
-        self.y = design.response.ravel()
-        self.newton = BatchedNewton(design.basis, self.family, self.y, design.glm)
-        self.has_errors = self.family.outputs.shape[1] == 1
+    def __init__(self, design: Design, penalty: Penalty | None, hessians: bool):
+        coef = get_coefficients(design.estimator)
+        self.slack = np.outer(generic(len(coef)), design.slack)
+        super().__init__(coef, self.slack, penalty)
+        self.X, self.y, self.family = design.X, design.response.ravel(), design.family
+        self.newton = (
+            BatchedNewton(design.basis, self.family, self.y, design.glm)
+            if hessians
+            else _hessian_free(design, coef, penalty)
+        )
+        self.has_errors = design.smooth and self.family.width == 1
         self.basis = design.basis if self.has_errors else None
-        self.X, self.classes = design.X, None
+        self.classes = None
         if hasattr(design.estimator, "classes_"):
-            self.classes = (self.y[:, None] == np.arange(self.y.max() + 1)) * design.weights[
-                :, None
-            ]
+            indicators = self.y[:, None] == np.arange(self.y.max() + 1)
+            self.classes = indicators * design.weights[:, None]
         self.balanced = getattr(design.estimator, "class_weight", None) == "balanced"
         self.sample_weight = design.own_weights
 
-    def kernel(self, draws: Draws) -> tuple[Callable[[range], Solutions], float, float]:
-        """Return the function that solves a batch, and its bytes and operations a replicate."""
-        basis, n, size = self.design_basis, len(self.y), self.newton.start.size
-        none = np.broadcast_to(basis.penalty, (draws.count, *basis.penalty.shape))
+    def kernel(self, draws: Draws) -> Kernel[Solutions]:
+        """Return the function from a range of replicates to their fits."""
 
         def solve(batch: range) -> Solutions:
             counts, weights, y = self._data(draws, batch)
             strength = self.strength(draws, len(batch), counts)
             # Scaling the penalty down is the same as scaling a subsample's weights up.
-            penalty = draws.fraction * strength.matrices(basis) if strength else none[: len(batch)]
-            theta, doubtful = self.newton(weights, penalty, y)
-            doubtful |= self._lacks_a_class(weights, y)
-            theta[doubtful] = self.newton.start
-            return Solutions(
-                self.family.outputs @ theta @ basis.to_coef.T, self.slack, doubtful, strength
+            ridge = (
+                draws.fraction * strength.l2 if strength else np.ones((len(batch), self.X.shape[1]))
             )
+            coef, doubtful = self.newton(weights, ridge, y)
+            return Solutions(coef, self.slack, doubtful | self._lacks_a_class(weights, y), strength)
 
-        wide = self.balanced or isinstance(draws, ResponseDraws)
-        n_bytes = (16 if wide else 0) * n + 2 * draws.n_bytes + 40 * size**2
-        return solve, n_bytes, n * (1500 + size**2)
+        in_floats = self.balanced or isinstance(draws, ResponseDraws)
+        n_bytes = 16 * len(self.y) * in_floats + 2 * draws.n_bytes + self.newton.n_bytes
+        return Kernel(solve, n_bytes, self.newton.cost)
 
     def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, Array]:
         """Return each row's residuals, of shape (b, 1, n_rows), and its curvatures."""
@@ -67,10 +69,10 @@ class GlmSolver(LinearSolver):
 
     def _data(self, draws: Draws, batch: range) -> tuple[Array | None, Array, Array | None]:
         """Return the units' counts, the rows' weights, and any new responses."""
-        drawn = draws.matrix(batch)
         if isinstance(draws, ResponseDraws):
-            y = drawn.reshape(len(batch), -1)
+            y = np.stack(list(draws.each(batch))).reshape(len(batch), -1)
             return None, np.ones(y.shape, dtype=np.uint8), y
+        drawn = draws.matrix(batch)
         weights = draws.units.spread(drawn)
         return drawn, weights * self._rebalance(weights) if self.balanced else weights, None
 
@@ -82,8 +84,28 @@ class GlmSolver(LinearSolver):
         return (mean / np.where(totals > 0, totals, np.inf))[:, self.y]
 
     def _lacks_a_class(self, weights: Array, y: Array | None) -> Array:
+        """Find where the intercept diverges: a class is lost, or every count is zero."""
+        if isinstance(self.family, Tweedie):
+            totals = weighted_sums(weights, self.y[:, None]) if y is None else y
+            return ~totals.any(axis=1)
         if self.classes is None:
-            return ~((weights @ self.y if y is None else y.sum(axis=1)) > 0)
+            return np.zeros(len(weights), dtype=bool)
         if y is None:
             return (weighted_sums(weights, self.classes) == 0).any(axis=1)
         return ~np.all([(y == k).any(axis=1) for k in range(self.classes.shape[1])], axis=0)
+
+
+def _hessian_free(design: Design, coef: Array, penalty: Penalty | None) -> HessianFree:
+    X, y, weights, family = design.X, design.response.ravel(), design.weights, design.family
+    coef = family.outputs.T @ coef
+    eta = coef[:, 1:] @ X.T + coef[:, :1]
+    curvature = np.trace(family.curvature(eta, y)) / family.width
+    ridge = design.known_objective.ridge(weights.sum())
+    if penalty is None or X.shape[1] <= min(len(y), MAX_COLUMNS):
+        space = Coordinates.whitened(design.basis, curvature)
+    else:
+        centred = Centred.of(X, weights * curvature, design.fit_intercept)
+        space = Coordinates.wide(
+            centred, design.fit_intercept, ridge, not penalty.standardised.any()
+        )
+    return HessianFree(space, family, y, weights, coef, eta, ridge)

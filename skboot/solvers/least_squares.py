@@ -11,7 +11,7 @@ from skboot.linalg.least_squares import LeastSquares, Reweighting
 from skboot.linalg.penalty import Penalty
 from skboot.schemes._draws import Draws, MultiplierDraws, NoiseDraws, RowDraws
 from skboot.solvers.base import DRAW_COST
-from skboot.solvers.linear import LinearSolver, Solutions
+from skboot.solvers.linear import Kernel, LinearSolver, Solutions
 
 
 class LeastSquaresSolver(LinearSolver):
@@ -30,11 +30,11 @@ class LeastSquaresSolver(LinearSolver):
         super().__init__(fit.coef, fit.slack, penalty)
         self.fit, self.basis = fit, fit.basis
 
-    def kernel(self, draws: Draws) -> tuple[Callable[[range], Solutions], float, float]:
-        """Return the function that solves a batch, and its bytes and operations a replicate."""
+    def kernel(self, draws: Draws) -> Kernel[Solutions]:
+        """Return the function from a range of replicates to their fits."""
         n, width = draws.units.count, sum(self.fit.theta.shape)
         if isinstance(draws, MultiplierDraws | NoiseDraws):
-            return self._projection(draws), draws.n_bytes, n * (DRAW_COST + 2 * width)
+            return Kernel(self._projection(draws), draws.n_bytes, n * (DRAW_COST + 2 * width))
         reweighting = Reweighting(self.fit, draws.units.codes, draws.fraction)
 
         def solve(batch: range) -> Solutions:
@@ -45,7 +45,7 @@ class LeastSquaresSolver(LinearSolver):
             )
 
         n_bytes = draws.n_bytes + 40 * width**2 + draws.units.n_rows * (self.penalty is not None)
-        return solve, n_bytes, n * (DRAW_COST + width**2) + 10 * width**3
+        return Kernel(solve, n_bytes, n * (DRAW_COST + width**2) + 10 * width**3)
 
     def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, None]:
         """Return each row's residuals, of shape (b, n_outputs, n_rows)."""
@@ -58,10 +58,8 @@ class LeastSquaresSolver(LinearSolver):
             residuals += np.stack([(Y - fit.Y).T for Y in draws.each(batch)])
         return residuals, None
 
-    def error_kernel(
-        self, draws: Draws
-    ) -> tuple[Callable[[range, Solutions], Array], float, float]:
-        """Return the function that gives a batch's errors, and its bytes and operations.
+    def error_kernel(self, draws: Draws) -> Kernel[Array]:
+        """Return the function from a range of replicates, and their fits, to their errors.
 
         Groups and blocks enter through their Gram matrices, so their rows are not needed again.
         """
@@ -72,13 +70,13 @@ class LeastSquaresSolver(LinearSolver):
         sums = packed_grams(rows * np.sqrt(basis.weights)[:, None], draws.units.codes)
 
         def find(batch: range, fits: Solutions) -> Array:
-            penalty = fits.strength.matrices(basis)[:, None] if fits.strength else basis.penalty
+            penalty = basis.penalties(fits.strength.l2)[:, None] if fits.strength else basis.penalty
             return jackknife_errors(
                 coefficients_of_sums(basis, penalty, penalty @ fit.theta), *draws.sums(batch, sums)
             )
 
         cells = pieces.count * rows.shape[1] ** 2
-        return find, 100 * cells + 8 * sums.size * bool(draws.blocks), 200 * cells
+        return Kernel(find, 100 * cells + 8 * sums.size * bool(draws.blocks), 200 * cells)
 
     def _projection(self, draws: MultiplierDraws | NoiseDraws) -> Callable[[range], Solutions]:
         """New responses move the coefficients linearly, so a batch is one product."""

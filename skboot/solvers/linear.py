@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,18 @@ from skboot.linalg.errors import Sandwich, sandwich_errors
 from skboot.linalg.penalty import Penalty, Strength
 from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
 from skboot.solvers.base import Solver, batch_size
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Kernel(Generic[T]):
+    """A function of a batch, with what it takes for each replicate."""
+
+    run: Callable[..., T]
+    n_bytes: float
+    #: As in ``Task``.
+    cost: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +58,8 @@ class LinearSolver(Solver):
         self.n_outputs, self.penalty = len(coef), penalty
 
     @abstractmethod
-    def kernel(self, draws: Draws) -> tuple[Callable[[range], Solutions], float, float]:
-        """Return the function that solves a batch, and its bytes and operations a replicate."""
+    def kernel(self, draws: Draws) -> Kernel[Solutions]:
+        """Return the function from a range of replicates to their fits."""
 
     def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, Array | None]:
         """Return each row's residuals, (b, n_outputs, n_rows), and curvatures if they are not 1."""
@@ -54,24 +67,22 @@ class LinearSolver(Solver):
 
     def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
         """Return the task for `draws`."""
-        solve, n_bytes, cost = self.kernel(draws)
-        find_errors = None
-        if errors:
-            find_errors, more_bytes, more_cost = self.error_kernel(draws)
-            n_bytes, cost = n_bytes + more_bytes, cost + more_cost
-        return Task(partial(_compute, solve, find_errors), batch_size(n_bytes), cost)
+        solve = self.kernel(draws)
+        if not errors:
+            return Task(partial(_compute, solve.run, None), batch_size(solve.n_bytes), solve.cost)
+        find = self.error_kernel(draws)
+        size, cost = batch_size(solve.n_bytes + find.n_bytes), (solve.cost or 0) + (find.cost or 0)
+        return Task(partial(_compute, solve.run, find.run), size, cost)
 
-    def error_kernel(
-        self, draws: Draws
-    ) -> tuple[Callable[[range, Solutions], Array], float, float]:
-        """Return the function that gives a batch's errors, and its bytes and operations."""
+    def error_kernel(self, draws: Draws) -> Kernel[Array]:
+        """Return the function from a range of replicates, and their fits, to their errors."""
         assert self.basis is not None
         n, rank = draws.units.n_rows, self.basis.rank
         if draws.units.codes is None and draws.blocks is None:
             find = partial(self._row_errors, draws, Sandwich(self.basis))
-            return find, 300 * n * self.n_outputs, n * (300 + 3 * rank**2)
+            return Kernel(find, 300 * n * self.n_outputs + 40 * rank**2, n * (300 + 3 * rank**2))
         find = partial(self._piece_errors, draws, self.basis)
-        return find, 40 * n * self.n_outputs, 10 * n * rank**2
+        return Kernel(find, 40 * n * self.n_outputs, 10 * n * rank**2)
 
     def strength(self, draws: Draws, size: int, counts: Array | None) -> Strength | None:
         """Return a batch's penalties, given its units' counts (None if it keeps every row)."""
@@ -84,12 +95,14 @@ class LinearSolver(Solver):
     def _row_errors(self, draws: Draws, sandwich: Sandwich, batch: range, fits: Solutions) -> Array:
         same_rows = isinstance(draws, ResponseDraws)
         counts = np.ones((1, draws.units.n_rows)) if same_rows else draws.matrix(batch)
-        penalties = fits.strength.matrices(sandwich.basis) if fits.strength else None
+        penalties = sandwich.basis.penalties(fits.strength.l2) if fits.strength else None
         return sandwich(counts, *self.derivatives(draws, batch, fits.coef), penalties)
 
     def _piece_errors(self, draws: Draws, basis: Basis, batch: range, fits: Solutions) -> Array:
         residuals, curvatures = self.derivatives(draws, batch, fits.coef)
-        penalties = fits.strength.matrices(basis) if fits.strength else [basis.penalty] * len(batch)
+        penalties = (
+            basis.penalties(fits.strength.l2) if fits.strength else [basis.penalty] * len(batch)
+        )
         same_rows = [np.arange(draws.units.n_rows)] * len(batch)
         drawn = draws.each(batch) if isinstance(draws, RowDraws) else same_rows
         errors = []

@@ -1,0 +1,167 @@
+"""A wide or sparse linear model under many weightings of its rows at once.
+
+A Hessian for each replicate would cost too much, so Newton's steps come from conjugate gradients,
+which need only products with the design. Single precision finds the steps, and gradients in double
+precision correct them. Replicates lie along the last axis, as sparse products want them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from skboot._typing import Array
+from skboot.linalg.conjugate import Coordinates, Product, conjugate_gradients, each, inner
+from skboot.linalg.families import Family, Gaussian
+from skboot.linalg.matrices import generic
+
+#: The gradient at which a replicate is solved, relative to that of a typical resample.
+_TOLERANCE = 1e-9
+_MAX_STEPS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class _Replicates:
+    weights: Array
+    #: One column serves all replicates.
+    y: Array
+    #: The penalty on each coefficient.
+    ridge: Array
+
+    def take(self, which: Array) -> "_Replicates":
+        if len(which) == self.weights.shape[1]:
+            return self
+        return _Replicates(
+            *(a.take(which, 1) if a.shape[1] > 1 else a for a in vars(self).values())
+        )
+
+
+class HessianFree:
+    """Finds the optimum of each replicate, or marks it as doubtful.
+
+    Parameters
+    ----------
+    space : Coordinates
+    family : Family
+    y, weights : ndarray of shape (n_rows,)
+    coef : ndarray of shape (width, 1 + n_features)
+        The solution on the data. Coordinates are measured from it.
+    eta : ndarray of shape (width, n_rows)
+        Its linear predictors.
+    ridge : float
+    """
+
+    def __init__(
+        self,
+        space: Coordinates,
+        family: Family,
+        y: Array,
+        weights: Array,
+        coef: Array,
+        eta: Array,
+        ridge: float,
+    ):
+        self.space, self.rough, self.family = space, space.in_single_precision(), family
+        self.y, self.weights, self.ridge = y, weights, ridge
+        self.coef, self.eta = coef[..., None], eta[..., None]
+        noise = 3 * (generic(len(y)) - 1.5) * weights * family.gradient(eta, y)
+        self.typical = np.linalg.norm(space.project(noise[..., None]))
+        self.n_bytes = family.width * (50 * len(y) + 80 * coef.shape[1])
+        self.cost = family.width * (2000 * len(y) + 100 * space.features.size)
+
+    @np.errstate(all="ignore")
+    def __call__(self, weights: Array, ridge: Array, y: Array | None) -> tuple[Array, Array]:
+        """Return coefficients of shape (b, n_outputs, 1 + n_features), and which are doubtful.
+
+        `weights` and any new responses `y` have shape (b, n_rows). `ridge`, of shape
+        (b, n_features), multiplies each column's penalty.
+        """
+        replicates = _Replicates(
+            np.multiply(weights.T, self.weights[:, None], order="C"),
+            self.y[:, None] if y is None else np.ascontiguousarray(y.T),
+            self.ridge * np.pad(ridge.T, [(1, 0), (0, 0)]),
+        )
+        theta, doubtful = self._minimize(replicates)
+        theta[..., doubtful] = 0
+        if self.space.white:
+            doubtful |= self._nearly_singular(replicates, theta)
+        coef = self.coef + each(self.space.to_coef, theta)
+        return self.family.outputs @ coef.transpose(2, 0, 1), doubtful
+
+    def _minimize(self, replicates: _Replicates) -> tuple[Array, Array]:
+        size = replicates.weights.shape[1]
+        theta = np.zeros((self.family.width, self.space.to_coef.shape[1], size))
+        step, descent, first = np.zeros_like(theta), np.zeros(size), None
+        active, doubtful = np.arange(size), np.ones(size, dtype=bool)
+        for _ in range(_MAX_STEPS):
+            own = replicates.take(active)
+            eta, gradient = self._gradient(own, theta.take(active, 2))
+            length = np.sqrt(inner(gradient, gradient))
+            first = np.fmax(length, self.typical) if first is None else first
+            progress = length / first[active]
+            doubtful[active] = ~(progress <= _TOLERANCE)
+            # A step that ends steeply uphill was too long.
+            overshot = ~(inner(gradient, step[..., active]) <= descent[active] / 2)
+            back = active[overshot & doubtful[active]]
+            step[..., back] /= 2
+            descent[back] /= 2
+            theta[..., back] -= step[..., back]
+
+            which = np.flatnonzero(~overshot & doubtful[active])
+            ahead, gradient = active[which], gradient.take(which, 2)
+            step[..., ahead], unsolved = self._solve(
+                own, eta, which, -gradient, self._precision(progress[which])
+            )
+            descent[ahead] = -inner(gradient, step[..., ahead])
+            theta[..., ahead] += step[..., ahead]
+            if not len(active := np.union1d(back, ahead[~unsolved])):
+                break
+        return theta, doubtful
+
+    def _precision(self, progress: Array) -> Array:
+        """Solve for a step only as well as the quadratic model holds, and as is still needed."""
+        model_error = 0 if isinstance(self.family, Gaussian) else np.minimum(progress, 0.03)
+        return np.maximum(np.maximum(model_error, 1e-5), 0.3 * _TOLERANCE / progress)
+
+    def _gradient(self, replicates: _Replicates, theta: Array) -> tuple[Array, Array]:
+        space = self.space
+        eta = self.eta + space.dot(theta) if theta.any() else self.eta
+        scores = self.family.gradient(eta, replicates.y) * replicates.weights
+        pull = replicates.ridge * (self.coef + each(space.to_coef, theta))
+        return eta.astype(np.float32), space.project(scores) + each(space.to_coef.T, pull)
+
+    def _solve(
+        self, replicates: _Replicates, eta: Array, which: Array, sides: Array, precision: Array
+    ) -> tuple[Array, Array]:
+        """Solve with the Hessians at `eta`, for the replicates `which`."""
+        space, scale = self.rough, np.ones((1, len(which)), dtype=np.float32)
+        if sparse.issparse(space.to_coef):  # a coordinate is a column, and follows its scaler
+            relative = replicates.ridge[-sides.shape[1] :, which] / self.ridge
+            scale = np.where(relative > 0, relative, 1).astype(np.float32) ** -0.5
+
+        def product_for(positions: Array) -> Product:
+            own, factors = replicates.take(chosen := which[positions]), scale.take(positions, 1)
+            at = eta.take(chosen, 2) if eta.shape[2] > len(chosen) else eta
+            bend = self.family.hessian(at, own.y, own.weights.astype(np.float32))
+            ridge = own.ridge.astype(np.float32)
+
+            def product(theta: Array) -> Array:
+                theta = theta * factors
+                pull = (
+                    each(space.to_coef.T, ridge * each(space.to_coef, theta)) if self.ridge else 0
+                )
+                return (space.project(bend(space.dot(theta))) + pull) * factors
+
+            return product
+
+        longest = 1e3 if space.white else np.inf
+        solution, unsolved = conjugate_gradients(product_for, sides * scale, precision, longest)
+        return solution * scale, unsolved
+
+    def _nearly_singular(self, replicates: _Replicates, theta: Array) -> Array:
+        """Find lost rank and separation, where a small gradient proves nothing."""
+        width, rank, size = theta.shape
+        eta = self.eta.astype(np.float32) + self.rough.dot(theta.astype(np.float32))
+        probe = np.repeat(generic(width * rank).reshape(width, rank, 1) - 1.5, size, axis=2)
+        precision = np.full(size, 1e-4 / np.sqrt(rank))
+        return self._solve(replicates, eta, np.arange(size), probe, precision)[1]

@@ -1,0 +1,183 @@
+"""Wide and sparse designs get a method of their own, which gives what refitting gives."""
+
+import numpy as np
+import pytest
+from helpers import ROW_SCHEMES, SCHEMES, classify, compare, drawn_rows, logistic, regress
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import (
+    ElasticNet,
+    GammaRegressor,
+    Lasso,
+    LinearRegression,
+    PoissonRegressor,
+    Ridge,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skboot.linalg.hessian_free import HessianFree
+from skboot.linalg.matrices import constant_columns
+from skboot.solvers.lasso import LassoSolver, WideLassoSolver
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:Setting penalty=None"),
+    pytest.mark.filterwarnings("ignore::skboot.exceptions.BootstrapWarning"),
+]
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """List the classes of the methods that ran."""
+    seen = []
+
+    def watch(owner, name):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: seen.append(owner) or method(*args))
+
+    watch(HessianFree, "__call__")
+    watch(LassoSolver, "_solve")
+    watch(WideLassoSolver, "_solve")
+    return seen
+
+
+@pytest.fixture
+def hessian_free(monkeypatch, calls):
+    """Treat every design as wide."""
+    monkeypatch.setattr("skboot.solvers.choice._MOST_FOR_HESSIANS", 0)
+    monkeypatch.setattr("skboot.solvers.choice._MOST_FOR_GRAMS", 0)
+    yield
+    assert HessianFree in calls
+
+
+def simulate(rng, n, p, model, density=1.0):
+    X = (rng.normal(size=(n, p)) + rng.normal(size=(n, 1))) * (rng.random((n, p)) < density)
+    y = rng.gamma(4, np.exp(X[:, :3] @ [0.4, -0.3, 0.2]) / 4)
+    return X, y > 1 if is_classifier(model) else y
+
+
+@pytest.mark.parametrize("scheme", [*ROW_SCHEMES, "parametric"])
+@pytest.mark.parametrize(
+    "model",
+    [logistic(), logistic(2), PoissonRegressor(alpha=0), GammaRegressor(fit_intercept=False)],
+)
+def test_every_scheme(rng, hessian_free, scheme, model):
+    X, y = simulate(rng, 120, 3, model)
+    compare(model, X, y, rng.uniform(0.5, 2, 120), scheme, 25 * (scheme == "subsample"))
+
+
+@pytest.mark.parametrize("model", [logistic(), logistic(1, class_weight="balanced")])
+def test_softmax(rng, hessian_free, model):
+    X, y = simulate(rng, 150, 3, Ridge())
+    compare(model, X, np.digitize(y, [0.7, 1.2]))
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), PoissonRegressor(alpha=0), logistic()])
+def test_lost_rank_and_separation_are_refitted(rng, hessian_free, model):
+    X, y = simulate(rng, 100, 3, model)
+    level = np.r_[0, 0, 1, 1, 1, 2 + rng.integers(2, size=95)]  # the reference level is rare
+    y[:5] = [0, 1, 0, 1, 1]
+    X = np.c_[X, np.eye(4)[level][:, 1:], 1.7e9 + 1e7 * rng.normal(size=100)]
+    assert compare(model, X, y, most_refits=50, studentize=False).result_.n_failed > 0
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize("model", [Ridge(), logistic(1), PoissonRegressor()])
+def test_more_columns_than_rows(rng, calls, model, scaled):
+    X, y = simulate(rng, 40, 110, model)
+    compare(make_pipeline(StandardScaler(), model) if scaled else model, X, y, studentize=False)
+    assert HessianFree in calls
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("model", [Ridge(300), Lasso(0.25), ElasticNet(0.5, fit_intercept=False)])
+def test_wide_squared_error_under_every_scheme(rng, calls, model, scheme):
+    compare(model, *simulate(rng, 40, 110, model), rng.uniform(0.5, 2, 40), scheme)
+    assert set(calls) == {HessianFree if isinstance(model, Ridge) else WideLassoSolver}
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "method"),
+    [
+        (LinearRegression(), (800, 100), HessianFree),
+        (Ridge(), (300, 400), HessianFree),
+        (logistic(1), (1000, 70), HessianFree),
+        (PoissonRegressor(alpha=0), (2000, 40), HessianFree),
+        (Lasso(0.004), (1000, 70), LassoSolver),
+        (ElasticNet(0.02), (200, 400), WideLassoSolver),
+    ],
+)
+def test_sparse_designs_equal_a_tight_loop(rng, calls, model, shape, method):
+    X, y = simulate(rng, *shape, model, density=0.06)
+    X[:, 0] = 2020 + rng.normal(size=len(X))  # a filled column, far from zero
+    wrapper = (classify if is_classifier(model) else regress)(
+        model, n_resamples=4, studentize=False
+    )
+    fitted = clone(wrapper).fit(sparse.csc_matrix(X), y)
+    assert set(calls) == {method}
+    assert_allclose(fitted.coef_replicates_, wrapper.fit(X, y).coef_replicates_, atol=1e-8)
+
+    tight = clone(model).set_params(tol=1e-13)
+    if isinstance(model, ElasticNet):
+        tight.set_params(max_iter=10**5)
+    elif not isinstance(model, LinearRegression | Ridge):
+        tight.set_params(solver="newton-cholesky")
+    X[:, 0] -= 2020
+    expected = [tight.fit(X[rows], y[rows]).coef_.ravel() for rows in drawn_rows(len(X), 4)]
+    assert_allclose(fitted.coef_replicates_.reshape(4, -1), expected, atol=1e-6)
+
+
+@given(seed=st.integers(0, 999), alpha=st.sampled_from([0.3, 0.03, 0.003]), p=st.integers(45, 120))
+def test_the_wide_lasso_meets_its_optimality_conditions(seed, alpha, p):
+    X, y = simulate(np.random.default_rng(seed), 50, p, Lasso())
+    fitted = regress(Lasso(alpha), n_resamples=3, keep_estimators=False).fit(X, y)
+    fits = zip(
+        fitted.coef_replicates_, fitted.intercept_replicates_, drawn_rows(50, 3), strict=True
+    )
+    for coef, intercept, rows in fits:
+        pull = (y[rows] - X[rows] @ coef - intercept) @ X[rows] / 50
+        assert_allclose(pull[coef != 0], alpha * np.sign(coef[coef != 0]), rtol=1e-6)
+        assert np.abs(pull).max() <= alpha * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(100, 6), (200, 60), (60, 70)])
+def test_the_lasso_takes_the_first_of_tied_columns(rng, shape):
+    X, y = simulate(rng, *shape, Lasso())
+    X[:, 0] = X[:, 0] > 0
+    fitted = compare(Lasso(0.03), np.c_[X, 1 - X[:, 0]], y + X[:, 0])
+    expected = compare(Lasso(0.03), X, y + X[:, 0])
+    assert_allclose(fitted.coef_replicates_[:, :-1], expected.coef_replicates_, atol=1e-9)
+    assert not fitted.coef_replicates_[:, -1].any()
+
+
+@given(seed=st.integers(0, 999), n_levels=st.sampled_from([4, 6, 50]))
+def test_a_lasso_on_all_dummies_reaches_the_least_loss(seed, n_levels):
+    rng = np.random.default_rng(seed)
+    X = np.eye(n_levels)[rng.permutation(500) % n_levels]
+    y = X @ rng.normal(size=n_levels) + rng.normal(size=500)
+
+    def loss(model):
+        return np.mean((y - model.predict(X)) ** 2) / 2 + 0.003 * np.abs(model.coef_).sum()
+
+    fitted, tight = compare(Lasso(0.003), X, y).estimator_, Lasso(0.003, tol=1e-12, max_iter=10**5)
+    assert loss(fitted) == pytest.approx(loss(tight.fit(X, y)), rel=1e-10)
+
+
+def test_sparse_columns_that_are_nearly_collinear_keep_their_digits(rng):
+    X, _ = simulate(rng, 2000, 40, Ridge(), density=0.03)
+    year = rng.integers(2000, 2020, 2000)
+    X[:, :2], coef = np.c_[year, year**2], rng.normal(size=40)
+    fitted = regress(n_resamples=9).fit(sparse.csr_array(X), X @ coef)
+    assert_allclose(fitted.coef_replicates_, np.tile(coef, (9, 1)), atol=1e-5)
+
+
+@given(seed=st.integers(0, 999), fit_intercept=st.booleans())
+def test_constant_columns_in_either_format(seed, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X = 1.0 * (rng.random((40, 30)) < rng.choice([0, 0.02, 0.98, 1], 30))
+    expected = (np.ptp(X, axis=0) == 0) & (fit_intercept | (X[0] == 0))
+    assert_array_equal(constant_columns(X, fit_intercept), expected)
+    assert_array_equal(constant_columns(sparse.csr_array(X), fit_intercept), expected)
