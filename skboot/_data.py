@@ -88,8 +88,9 @@ def encode_labels(labels: Any, name: str, n_rows: int) -> Array | None:
     values = values.ravel()
     if has_missing(values):
         raise ValueError(f"{name} has missing labels. Label those rows, or drop them.")
-    seen: dict[Any, int] = {}
-    return np.array([seen.setdefault(label, len(seen)) for label in values.tolist()])
+    in_order = values.tolist()
+    codes = {label: code for code, label in enumerate(dict.fromkeys(in_order))}
+    return np.fromiter(map(codes.__getitem__, in_order), np.intp, n_rows)
 
 
 def has_missing(values: Array) -> bool:

@@ -16,6 +16,7 @@ from skboot.linalg.wild_t import WildT
 from skboot.schemes import Scheme
 from skboot.schemes._base import Sample
 from skboot.schemes._draws import Draws, MultiplierDraws, RowDraws, WeightDraws
+from skboot.schemes._jackknife import jackknife
 from skboot.schemes._names import as_scheme
 from skboot.schemes._streams import Streams
 from skboot.schemes._units import Units
@@ -88,9 +89,9 @@ def resample(solver: Solver, sample: Sample, options: Options, *, keep: bool = F
     """Draw, solve and gather the evidence."""
     scheme, count, streams = options.scheme, options.n_resamples, options.streams
     draws = scheme.draw(sample, count, streams)
-    jackknife = scheme.jackknife(sample, count, streams)
-    deletions = options.run(solver.task(jackknife, keep=keep), jackknife.count)
-    evidence = Evidence(solver.point, solver.point, _values(deletions), jackknife.units.strata)
+    deleted = jackknife(draws, count, streams)
+    deletions = options.run(solver.task(deleted, keep=keep), deleted.count)
+    evidence = Evidence(solver.point, solver.point, _values(deletions), deleted.units.strata)
     df = degrees_of_freedom(solver, draws, evidence)
     plan = plan_errors(solver, sample, draws, df, options.studentize)
 
@@ -111,7 +112,7 @@ def resample(solver: Solver, sample: Sample, options: Options, *, keep: bool = F
     elif plan == "wild":
         assert isinstance(draws, MultiplierDraws)
         evidence = _with_wild_errors(evidence, *wild_t_task(sample, draws), draws, options)
-    return Run(evidence, draws, centring, batch, deletions, jackknife.units)
+    return Run(evidence, draws, centring, batch, deletions, deleted.units)
 
 
 def raise_if_hopeless(batch: Batch, count: int) -> None:

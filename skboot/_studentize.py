@@ -80,7 +80,7 @@ def wild_t_task(sample: Sample, draws: MultiplierDraws) -> tuple[WildT, Task]:
     """Return the t statistics of a least-squares pilot, and the task that evaluates them."""
     pilot = sample.pilot
     assert isinstance(pilot, LeastSquaresPilot)
-    statistics = WildT(pilot.fit, pilot.leverage, draws.units.sum, POWERS[draws.form])
+    statistics = WildT(pilot.leverage, pilot.fit.residuals, POWERS[draws.form])
     n, rank = draws.units.count, pilot.fit.basis.rank
     size = batch_size(32 * n + 400 * rank)
     return statistics, Task(

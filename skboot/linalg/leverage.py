@@ -1,5 +1,7 @@
 """Leverages of rows and of groups, and the residuals that allow for them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skboot._typing import Array
@@ -41,7 +43,7 @@ class Leverage:
         self.basis, self.root = basis, np.sqrt(basis.weights)[:, None]
         parts = (basis.rows(rows) for rows in chunks(n, basis.rank))
         self.of_rows = basis.weights * np.concatenate([np.vecdot(z, z) for z in parts])
-        self.blocks = []
+        self.blocks, self.codes = [], codes
         for _, rows in [] if codes is None else equal_sized(codes, basis.rank):
             block = basis.rows(rows.ravel()).reshape(*rows.shape, -1) * self.root[rows]
             vectors, singular, axes = np.linalg.svd(block, full_matrices=False)
@@ -74,3 +76,23 @@ class Leverage:
                 change = axes @ ((inflation(rest[..., None], power) - 1) * (axes.mT @ along))
             scaled[rows] += vectors @ change
         return scaled / self.root
+
+    def compressed(self, residuals: Array) -> tuple["Leverage", Array]:
+        """Return the same problem with at most `rank` rows a group, and its residuals.
+
+        Each group is rotated onto the span of its design. No score depends on the rest.
+        """
+        if self.codes is None:
+            return self, residuals
+        scaled, parts = residuals * self.root, []
+        for rows, vectors, _, coordinates in self.blocks:
+            codes = np.repeat(self.codes[rows[:, 0]], coordinates.shape[1])
+            parts.append(
+                (
+                    codes,
+                    *(a.reshape(len(codes), -1) for a in (coordinates, vectors.mT @ scaled[rows])),
+                )
+            )
+        codes, features, rotated = map(np.concatenate, zip(*parts, strict=True))
+        basis = replace(self.basis, features=features, mix=None, weights=np.ones(len(codes)))
+        return Leverage(basis, codes), rotated

@@ -62,6 +62,11 @@ def with_ones(X: Any) -> Any:
     return side_by_side(np.ones((X.shape[0], 1)), X)
 
 
+def indicator(codes: Array) -> sparse.csr_array:
+    """Return the matrix that adds up the rows of each unit, given each row's unit."""
+    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+
+
 def scale_rows(X: Any, factors: Array) -> Any:
     """Multiply each row of an array or CSR matrix by its factor, in place."""
     if sparse.issparse(X):

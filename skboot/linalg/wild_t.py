@@ -6,14 +6,14 @@ are sums within units that do not depend on v. Every squared standard error is a
 scores, and so comes from a few products of the multipliers with those sums.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.least_squares import LeastSquares
 from skboot.linalg.leverage import Leverage
+from skboot.linalg.matrices import indicator
 
 _STORED_CELLS = 2**24
 #: The products of scores that are needed. Residuals 0 and 1 are those under the null, as a
@@ -35,11 +35,9 @@ class WildT:
 
     Parameters
     ----------
-    fit : LeastSquares
-        Without a penalty.
     leverage : Leverage
-    by_unit : callable
-        Adds up the rows of each unit.
+        Of a design without a penalty.
+    residuals : ndarray of shape (n_rows, n_outputs)
     power : float
         0, 0.5 or 1. Residuals are multiplied by ``(I - H) ** -power`` both where they are drawn
         and in the standard errors, which are thus HC1 (CR1), HC2 (CR2) or HC3 (CR3).
@@ -50,16 +48,16 @@ class WildT:
         The standard errors on the data.
     """
 
-    def __init__(
-        self, fit: LeastSquares, leverage: Leverage, by_unit: Callable[[Array], Array], power: float
-    ):
-        self.fit, self.leverage, self.by_unit, self.power = fit, leverage, by_unit, power
-        self.rows = fit.basis.rows(slice(None))
-        n, rank = self.rows.shape
-        n_units = len(by_unit(np.ones((n, 1))))
-        small_sample = n_units / (n_units - 1) * (n - 1) / (n - rank)
-        self.factor = 1.0 if power else small_sample
-        fits = n_units * 6 * rank * fit.coef.size <= _STORED_CELLS
+    def __init__(self, leverage: Leverage, residuals: Array, power: float):
+        n, rank, self.power = len(residuals), leverage.basis.rank, power
+        self.leverage, self.residuals = leverage.compressed(residuals)
+        self.rows, codes = self.leverage.basis.rows(slice(None)), self.leverage.codes
+        self.members = None if codes is None else indicator(codes)
+        n_units = n if codes is None else codes.max() + 1
+        self.factor = 1.0 if power else n_units / (n_units - 1) * (n - 1) / (n - rank)
+        fits = (
+            n_units * 6 * rank * len(leverage.basis.to_coef) * residuals.shape[1] <= _STORED_CELLS
+        )
         self.stored = list(self._terms()) if fits else None
         self.error = np.array([term.error for term in self.stored or self._terms()])
 
@@ -79,22 +77,25 @@ class WildT:
             numbers[:2], numbers[2:] = products[:2], self.factor * sums
         return np.sqrt(np.maximum(out[:, 5].T, 0)), out[:, :5].T
 
+    def _by_unit(self, values: Array) -> Array:
+        return values if self.members is None else self.members @ values
+
     def _terms(self) -> Iterator[_Term]:
-        basis, z, power = self.fit.basis, self.rows, self.power
+        basis, z, power = self.leverage.basis, self.rows, self.power
         w = basis.weights[:, None]
-        for e in self.fit.residuals.T[..., None]:
+        for e in self.residuals.T[..., None]:
             plain = self.leverage.adjust(e, power)
             for direction in basis.to_coef:
                 norm = np.linalg.norm(direction) or 1.0
                 a = z @ direction[:, None]
                 scores = w * self.leverage.adjust(a, power)
-                error = float(np.sqrt(self.factor) * np.linalg.norm(self.by_unit(scores * e)))
+                error = float(np.sqrt(self.factor) * np.linalg.norm(self._by_unit(scores * e)))
                 imposed = np.hstack([e, a * error / norm**2])
                 if power:
                     imposed = self.leverage.adjust(imposed, power, without=direction / norm)
                 u = np.hstack([imposed, plain])
-                s, A = self.by_unit(scores * u).T, self.by_unit(scores * z)
-                C = np.stack([self.by_unit(w * column[:, None] * z).T for column in u.T])
+                s, A = self._by_unit(scores * u).T, self._by_unit(scores * z)
+                C = np.stack([self._by_unit(w * column[:, None] * z).T for column in u.T])
                 mixed = (A.T @ A) @ C / 2 - s[:, None] * A.T
-                linear = np.vstack([self.by_unit(w * a * imposed).T, *C, *mixed])
+                linear = np.vstack([self._by_unit(w * a * imposed).T, *C, *mixed])
                 yield _Term(error, linear, s[_FIRST] * s[_SECOND])

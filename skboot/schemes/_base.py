@@ -8,8 +8,7 @@ from typing import ClassVar, Protocol
 from sklearn.base import BaseEstimator
 
 from skboot._typing import Array
-from skboot.schemes._draws import Draws, RowDraws
-from skboot.schemes._jackknife import delete_units
+from skboot.schemes._draws import Draws
 from skboot.schemes._streams import Streams
 from skboot.schemes._units import Units
 
@@ -63,10 +62,6 @@ class Scheme(BaseEstimator, ABC):
     @abstractmethod
     def draw(self, sample: Sample, count: int, streams: Streams) -> Draws:
         """Return the draws of `count` replicates."""
-
-    def jackknife(self, sample: Sample, count: int, streams: Streams) -> RowDraws:
-        """Return the jackknife that goes with `count` replicates."""
-        return delete_units(sample.units, count, streams)
 
     def units(self, n_rows: int, groups: Array | None, strata: Array | None) -> Units:
         """Check that `groups` and `strata` suit the scheme, and return what it will draw."""

@@ -1,6 +1,5 @@
 """Block schemes for serially dependent rows."""
 
-from collections.abc import Iterator
 from numbers import Integral
 
 import numpy as np
@@ -8,12 +7,10 @@ from scipy import fft
 
 from skboot._options import check_option
 from skboot._typing import Array
-from skboot.linalg.matrices import chunks
 from skboot.schemes._base import Sample, Scheme
-from skboot.schemes._draws import RowDraws, RunDraws
-from skboot.schemes._jackknife import delete_each, jackknife_size
-from skboot.schemes._streams import Streams, integers
-from skboot.schemes._units import Units
+from skboot.schemes._draws import RowDraws
+from skboot.schemes._runs import fixed_runs, geometric_runs
+from skboot.schemes._streams import Streams
 
 
 class Block(Scheme):
@@ -41,27 +38,10 @@ class Block(Scheme):
         """Return the draws of `count` replicates."""
         check_option("kind", self.kind, ["circular", "moving", "stationary"])
         units, length = sample.units, self._length(sample)
-
-        blocks, label = _cut(units, length), f"block ({self.kind}, length {length})"
-        if self.kind != "stationary":
-            return _fixed_runs(units, blocks, self.kind == "circular", count, streams, label)
-
-        def runs(rng: np.random.Generator, size: int) -> Array:
-            ids = np.empty((size, units.count), dtype=np.intp)
-            for members in units.by_stratum:
-                ids[:, members] = members.take(
-                    _geometric_runs(rng, size, len(members), length), mode="wrap"
-                )
-            return ids
-
-        pages = streams.pages(runs, units.count)
-        return RowDraws(units, count, pages, label, redraw=runs, blocks=blocks)
-
-    def jackknife(self, sample: Sample, count: int, streams: Streams) -> RowDraws:
-        """Delete disjoint blocks, since deleting rows would ignore the dependence."""
-        n, length = sample.units.count, self._length(sample)
-        length = max(length, n // jackknife_size(max(n // length, 2), count))
-        return delete_each(_cut(sample.units, length))
+        blocks, label = units.cut(length), f"block ({self.kind}, length {length})"
+        if self.kind == "stationary":
+            return geometric_runs(units, blocks, length, count, streams, label)
+        return fixed_runs(units, blocks, self.kind == "circular", count, streams, label)
 
     def _length(self, sample: Sample) -> int:
         strata = sample.units.by_stratum
@@ -78,62 +58,6 @@ class Block(Scheme):
                 f"series, which a longer block would only repeat; got {self.length!r}."
             )
         return int(self.length)
-
-
-def _geometric_runs(rng: np.random.Generator, size: int, n: int, length: int) -> Array:
-    """Draw positions that go on from the last one, or with probability 1 / length start afresh."""
-    restarts = rng.random((size, n)) < 1 / length
-    restarts[:, 0] = True
-    firsts = np.flatnonzero(restarts)
-    shifts = rng.integers(n, size=len(firsts)) - firsts
-    return (np.repeat(shifts, np.diff(firsts, append=size * n)) + np.arange(size * n)).reshape(
-        size, n
-    )
-
-
-def _fixed_runs(
-    units: Units, blocks: Units, wrap: bool, count: int, streams: Streams, label: str
-) -> RunDraws:
-    length, series = blocks.sizes.max(), units.by_stratum
-    ring = np.concatenate([np.append(members, members[:length]) for members in series])
-    sizes = np.array([len(members) for members in series])
-    first = (np.cumsum(sizes + length) - sizes - length)[blocks.strata]
-    n_starts = sizes if wrap else sizes - length + 1
-    n_starts = n_starts[blocks.strata] if len(series) > 1 else n_starts[0]
-    offsets = np.empty(units.count, dtype=np.intp)
-    offsets[np.concatenate(series)] = np.concatenate([np.arange(size) % length for size in sizes])
-
-    def draw(rng: np.random.Generator, size: int) -> Array:
-        return first + integers(rng, n_starts, (size, blocks.count))
-
-    def rows(starts: Array) -> Array:
-        return ring.take(blocks.spread(starts) + offsets)
-
-    starts = streams.pages(draw, blocks.count)
-
-    def pages(batch: range) -> Iterator[Array]:
-        for page in starts(batch):
-            yield from (rows(page[part]) for part in chunks(len(page), units.count, 2**16))
-
-    return RunDraws(
-        units,
-        count,
-        pages,
-        label,
-        redraw=lambda rng, size: rows(draw(rng, size)),
-        blocks=blocks,
-        ring=ring,
-        starts=starts,
-    )
-
-
-def _cut(units: Units, length: int) -> Units:
-    """Cut each series into disjoint blocks, of which the last may be short."""
-    codes, strata = np.empty(units.count, dtype=np.intp), list[int]()
-    for stratum, members in enumerate(units.by_stratum):
-        codes[members] = len(strata) + np.arange(len(members)) // length
-        strata += [stratum] * -(-len(members) // length)
-    return Units(units.count, codes, np.array(strata))
 
 
 def optimal_length(x: Array, kind: str) -> float:

@@ -100,21 +100,14 @@ class RowDraws(Draws):
 
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the units' `values` in each replicate. A column or two are faster looked up."""
-        ones = (values[0] == 1) & (values[-1] == 1)
-        ones[ones] = (values[:, ones] == 1).all(axis=0)
-        if (~ones).sum() > 2:
+        counting = are_ones(values)
+        if (~counting).sum() > 2:
             return super().totals(batch, values)
-        columns = [
-            None if one else column.copy() for one, column in zip(ones, values.T, strict=True)
-        ]
-        pages = [
-            [
-                np.full(len(ids), ids.shape[1]) if c is None else c.take(ids).sum(axis=1)
-                for c in columns
-            ]
-            for ids in self.pages(batch)
-        ]
-        return np.hstack(pages).T
+        columns, totals = values.T[~counting], []
+        for ids in self.pages(batch):
+            totals.append(np.full((len(ids), len(counting)), float(ids.shape[1])))
+            totals[-1][:, ~counting] = columns.take(ids, axis=1).sum(axis=2).T
+        return np.concatenate(totals)
 
     def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
         """Add up each unit's `values` over the independent pieces of each replicate.
@@ -146,44 +139,13 @@ class RowDraws(Draws):
         """Count how often each unit is drawn."""
         width = self.units.count
         # A count has mean 1 at most, so one above 255 is less likely than 1e-500.
-        counts = np.empty((len(batch), width), dtype=np.uint8)
-        done = 0
+        counts, start = np.zeros(len(batch) * width, dtype=np.uint8), 0
         for ids in self.pages(batch):
-            size = len(ids)
-            cells = ids + np.arange(0, size * width, width)[:, None] if size > 1 else ids
-            page = np.bincount(cells.ravel(), minlength=size * width)
-            counts[done : done + size] = page.reshape(size, width)
-            done += size
-        return counts
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RunDraws(RowDraws):
-    """Rows in runs of fixed lengths, whose sums are differences of one cumulative sum."""
-
-    #: The rows of each series, followed by its first rows again.
-    ring: Array
-    #: Yields each run's first position in `ring`.
-    starts: Pages
-
-    def totals(self, batch: range, values: Array) -> Array:
-        """Add up the rows' `values` in each replicate."""
-        assert self.blocks is not None
-        starts = stack(self.starts(batch))
-        ends = starts + self.blocks.sizes
-        running = np.pad(values.T.take(self.ring, axis=1).cumsum(axis=1), [(0, 0), (1, 0)])
-        return np.column_stack(
-            [(sums.take(ends) - sums.take(starts)).sum(axis=1) for sums in running]
-        )
-
-    def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
-        """Add up the rows' `values` over the runs of each replicate."""
-        assert self.blocks is not None
-        running = np.pad(values[self.ring].cumsum(axis=0), [(1, 0), (0, 0)])
-        starts = stack(self.starts(batch))
-        sums = running.take(starts + self.blocks.sizes, axis=0)
-        sums -= running.take(starts, axis=0)
-        return sums, np.ones(starts.shape), self.blocks.strata
+            size = len(ids) * width
+            cells = ids + np.arange(0, size, width)[:, None] if len(ids) > 1 else ids
+            np.add.at(counts[start : start + size], cells.ravel(), np.uint8(1))
+            start += size
+        return counts.reshape(-1, width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,3 +189,10 @@ class MultiplierDraws(ResponseDraws):
         """Yield the responses of each replicate."""
         for multipliers in super().each(batch):
             yield self.fitted + self.units.spread(multipliers)[:, None] * self.residuals
+
+
+def are_ones(values: Array) -> Array:
+    """Find the columns that only count the rows."""
+    ones = (values[0] == 1) & (values[-1] == 1)
+    ones[ones] = (values[:, ones] == 1).all(axis=0)
+    return ones

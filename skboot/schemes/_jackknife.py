@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from skboot._typing import Array
-from skboot.schemes._draws import RowDraws
+from skboot.schemes._draws import Draws, RowDraws
 from skboot.schemes._streams import Purpose, Streams
 from skboot.schemes._units import Units
 
 
-def jackknife_size(n_units: int, n_resamples: int) -> int:
+def _size(n_units: int, n_resamples: int) -> int:
     """Choose how many deletions to make, so that they cost little beside the replicates.
 
     With g random groups, BCa's acceleration has a standard error of about 0.4 / g, or somewhat
@@ -21,19 +21,27 @@ def jackknife_size(n_units: int, n_resamples: int) -> int:
     return max(-(-n_resamples // 20), 10)
 
 
-def delete_units(units: Units, n_resamples: int, streams: Streams) -> RowDraws:
+def jackknife(draws: Draws, n_resamples: int, streams: Streams) -> RowDraws:
+    """Delete what `draws` take as independent: rows, groups, or disjoint blocks of a series."""
+    if draws.blocks is None:
+        return _delete_units(draws.units, n_resamples, streams)
+    n, length = draws.units.count, draws.blocks.sizes.max()
+    return _delete_each(draws.units.cut(max(length, n // _size(max(n // length, 2), n_resamples))))
+
+
+def _delete_units(units: Units, n_resamples: int, streams: Streams) -> RowDraws:
     """Delete each unit in turn or, if there are many, random groups that are even in strata."""
-    size = jackknife_size(units.count, n_resamples)
+    size = _size(units.count, n_resamples)
     if size == units.count:
-        return delete_each(units)
+        return _delete_each(units)
     rng = streams.generator(Purpose.JACKKNIFE)
     order = np.concatenate([rng.permutation(members) for members in units.by_stratum])
     group = np.empty(units.count, dtype=np.intp)
     group[order] = np.arange(units.count) % size
-    return delete_each(Units(units.n_rows, units.spread(group)))
+    return _delete_each(Units(units.n_rows, units.spread(group)))
 
 
-def delete_each(units: Units) -> RowDraws:
+def _delete_each(units: Units) -> RowDraws:
     """Delete each unit in turn."""
     kept = np.arange(units.count - 1)
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skboot._typing import Array
+from skboot.linalg.matrices import indicator
 from skboot.schemes._streams import integers
 
 
@@ -76,8 +76,8 @@ class Units:
 
     @cached_property
     def _indicator(self) -> Any:
-        cells = (self.codes, np.arange(self.n_rows))
-        return sparse.csr_array((np.ones(self.n_rows), cells))
+        assert self.codes is not None
+        return indicator(self.codes)
 
     def rows(self, ids: Array) -> Array:
         """List the rows of the units `ids`; a unit drawn twice gives its rows twice."""
@@ -90,6 +90,14 @@ class Units:
     def sum(self, values: Any) -> Any:
         """Add up a matrix's rows within each unit."""
         return values if self.codes is None else self._indicator @ values
+
+    def cut(self, length: int) -> "Units":
+        """Cut each stratum's rows into consecutive blocks, of which the last may be short."""
+        codes, strata = np.empty(self.count, dtype=np.intp), list[int]()
+        for stratum, members in enumerate(self.by_stratum):
+            codes[members] = len(strata) + np.arange(len(members)) // length
+            strata += [stratum] * -(-len(members) // length)
+        return Units(self.count, codes, np.array(strata))
 
     def resample(self, rng: np.random.Generator, size: int) -> Array:
         """Draw `size` sets of units with replacement, each from its own stratum."""

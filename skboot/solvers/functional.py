@@ -10,8 +10,9 @@ from skboot._functional import Moments, Weighted
 from skboot._typing import Array
 from skboot.inference.values import Values
 from skboot.linalg.errors import jackknife_errors
-from skboot.schemes._draws import Draws, RowDraws, RunDraws
-from skboot.solvers.base import Solver, batch_size
+from skboot.schemes._draws import Draws, RowDraws
+from skboot.schemes._runs import RunDraws
+from skboot.solvers.base import DRAW_COST, Solver, batch_size
 
 
 class MomentSolver(Solver):
@@ -43,13 +44,9 @@ class MomentSolver(Solver):
     def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
         """Return the task for `draws`."""
         sums = draws.units.sum(self.features)
-        size = batch_size(
-            sums.nbytes * 32
-            if errors
-            else len(sums) + 50 * sums.shape[1] * (draws.blocks.count if draws.blocks else 0)
-        )
-        n_drawn = draws.blocks.count if isinstance(draws, RunDraws) and draws.blocks else len(sums)
-        cost = n_drawn * (200 + sums.shape[1] * (100 if errors else 2))
+        n_pieces = draws.blocks.count if isinstance(draws, RunDraws) else len(sums)
+        size = batch_size(32 * sums.nbytes if errors else n_pieces * draws.unit_bytes)
+        cost = n_pieces * (DRAW_COST + sums.shape[1] * (100 if errors else 2))
         return Task(partial(self._compute, draws, sums, errors), size, cost)
 
     def _compute(self, draws: Draws, sums: Array, errors: bool, batch: range) -> Batch:
