@@ -5,8 +5,8 @@ from numbers import Integral
 
 import numpy as np
 
+from skboot._checks import check_option
 from skboot._engine import Batch, Task, run
-from skboot._options import check_option
 from skboot._studentize import NESTED_SIZE, degrees_of_freedom, plan_errors, wild_t_task
 from skboot._typing import Array, Seed
 from skboot.inference.evidence import Centring, Evidence

@@ -7,7 +7,7 @@ import skboot
 
 LAYERS = [
     ["_typing", "exceptions"],
-    ["_sklearn", "_options", "_warnings"],
+    ["_sklearn", "_checks", "_warnings"],
     ["_data", "linalg", "_engine"],
     ["schemes", "inference"],
     ["models", "_functional", "_report", "plotting"],

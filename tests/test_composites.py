@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import classify, drawn_rows, regress
+from helpers import classify, drawn_rows, groups_for, regress
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn import preprocessing as pre
@@ -23,7 +23,14 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import RFE, SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression, Ridge, RidgeCV
+from sklearn.linear_model import (
+    Lasso,
+    LassoCV,
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    RidgeCV,
+)
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -180,6 +187,43 @@ def test_a_frozen_step_gives_coefficient_inference(linear, solver):
         X, y
     )
     assert_allclose(fitted.conf_int(), regress().fit(pca.transform(X), y).conf_int())
+
+
+@both_solvers
+@pytest.mark.parametrize("scheme", ["pairs", "cluster", "wild"])
+def test_a_scaler_before_polynomials_counts_as_fixed(linear, solver, scheme):
+    X, y = linear
+    X = np.c_[50 * X + 9, np.arange(60) % 29 == 0]  # the dummy is lost in some resamples
+    front = make_pipeline(pre.StandardScaler(), pre.PolynomialFeatures(include_bias=False))
+    weights, groups = np.r_[1, 0, np.ones(58)], groups_for(scheme, 60)
+    fitted = regress(make_pipeline(front, LinearRegression()), scheme=scheme, solver=solver)
+    with pytest.warns(BootstrapWarning):
+        fixed = fitted.fit(X, y, weights, groups).estimator_[0].transform(X)
+    with pytest.warns(BootstrapWarning):
+        expected = regress(scheme=scheme).fit(fixed, y, weights, groups)
+    assert np.isfinite(expected.coef_se_).sum() == 6  # the products without the dummy
+    assert_allclose(fitted.result_.replicates, expected.result_.replicates, atol=1e-7)
+    assert_allclose(fitted.conf_int(0.2), expected.conf_int(0.2), atol=1e-6)
+
+
+def test_penalised_polynomials_are_reported_in_the_full_fits_columns(linear):
+    X, y = linear
+    model = make_pipeline(pre.StandardScaler(), pre.PolynomialFeatures(), Ridge(5))
+    fitted = regress(model, n_resamples=9).fit(X, y)
+    columns = fitted.estimator_[:-1].transform(X)
+    expected = [model.fit(X[rows], y[rows]).predict(X) for rows in drawn_rows(60, 9)]
+    assert_allclose(
+        fitted.coef_replicates_ @ columns.T + fitted.intercept_replicates_[:, None], expected
+    )
+
+
+@pytest.mark.parametrize(("degree", "final"), [((2, 2), LinearRegression()), (2, Lasso(0.1))])
+def test_polynomials_that_depend_on_the_scaler_are_refused(linear, degree, final):
+    model = make_pipeline(
+        pre.StandardScaler(), pre.PolynomialFeatures(degree, include_bias=False), final
+    )
+    with pytest.raises(ValueError, match=r"PolynomialFeatures.*FrozenEstimator"):
+        regress(model, n_resamples=9).fit(*linear).conf_int()
 
 
 def test_terms_beside_a_learned_basis_stay_right(linear):
@@ -407,7 +451,7 @@ def test_a_function_whose_columns_depend_on_the_rows_is_refused(messy):
 
 def test_out_of_bag_scores_do_not_leak(rng):
     model = regress(
-        RandomForestRegressor(30, oob_score=True), n_resamples=5, statistic=lambda m: m.oob_score_
+        RandomForestRegressor(60, oob_score=True), n_resamples=5, statistic=lambda m: m.oob_score_
     )
     assert (model.fit(rng.normal(size=(80, 3)), rng.normal(size=80)).result_.replicates < 0.1).all()
 

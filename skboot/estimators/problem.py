@@ -1,12 +1,12 @@
 """From a model and its data to the solver and sample that a run needs."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from skboot._options import check_option
+from skboot._checks import check_option
 from skboot._run import Options
 from skboot._typing import Array, Estimator, Table
 from skboot.estimators.inputs import Inputs
@@ -18,6 +18,7 @@ from skboot.models.pilot import make_pilot
 from skboot.models.recipe import Recipe
 from skboot.models.statistic import ModelStatistic
 from skboot.models.structure import Anatomy
+from skboot.models.template import Template
 from skboot.models.terms import Terms
 from skboot.models.weights import check_reweightable
 from skboot.schemes import Bayesian, Subsample
@@ -42,10 +43,10 @@ class Problem:
         options: Options,
         statistic: Callable[[Estimator], Any] | None = None,
     ):
-        self.inputs, self.options = inputs, options
-        recipe = Recipe.of(estimator, options.streams, inputs.groups, inputs.n_passed)
+        self.inputs, self.options, template = inputs, options, Template.of(estimator)
         if isinstance(options.scheme, Bayesian):
-            check_reweightable(recipe.template)
+            check_reweightable(template.model)
+        recipe = Recipe(template, options.streams, inputs.groups, inputs.n_passed)
         self.full, recipe = recipe.fit_full(inputs.data)
         self.terms = Terms(self.full, inputs.outputs)
         self._refuse_separation()
@@ -54,37 +55,42 @@ class Problem:
         self.pilot = None
         if options.scheme.model_based:
             self.pilot = make_pilot(self.full, options.scheme, inputs.units, cache(self._cross_fit))
+
+    @property
+    def sample(self) -> Sample:
+        """The data as the scheme sees them."""
         # Most models smooth more on fewer rows, which is not their noise.
-        smoother = isinstance(options.scheme, Subsample) and self.full.design.objective is None
-        recentre = self.pilot.recentre if self.pilot else smoother and statistic is None
-        self.sample = Sample(inputs.units, self._series, self.pilot, recentre)
-        self.batched: Solver | None
+        smoother = isinstance(self.options.scheme, Subsample) and self.full.design.objective is None
+        recentre = self.pilot.recentre if self.pilot else smoother and self.statistic is None
+        return Sample(self.inputs.units, self._series, self.pilot, recentre)
+
+    @cached_property
+    def batched(self) -> Solver | str:
+        """The batched solver of the coefficients, or the reason why there is none."""
+        data, scheme = self.inputs.data, self.options.scheme
         try:
-            self.batched = batched_solver(
-                self.full, inputs.data, options.scheme, statistic is not None
-            )
+            return batched_solver(self.full, data, scheme, self.statistic is not None)
         except NotBatchableError as reason:
-            self.batched, self._obstacle = None, str(reason)
+            return str(reason)
 
     def solver(self, wish: str) -> tuple[str, Solver]:
         """Return the name of the solver that `wish` leads to, and the solver."""
         check_option("solver", wish, ["auto", "batched", "refit"])
         refit = RefitSolver(self.refitter, self.full, self.terms, self.statistic)
-        if wish == "refit" or self.batched is None:
+        if wish == "refit" or isinstance(batched := self.batched, str):
             if wish == "batched":
-                raise ValueError(f"solver='batched' cannot be used: {self._obstacle}. Use 'auto'.")
+                raise ValueError(f"solver='batched' cannot be used: {self.batched}. Use 'auto'.")
             return "refit", refit
-        batched: Solver = self.batched
         if self.statistic is not None:
             batched = WithStatistic(batched, self.full.model, self.statistic, self.terms.shape)
         return "batched", WithFallback(batched, refit)
 
-    @property
+    @cached_property
     def link(self) -> str | None:
         """The link, if the coefficients and the full fit's preprocessing give every prediction."""
         model, objective = self.full.model, self.full.design.objective
         bare = self.full.parts.final is model
-        if objective is not None and (bare or self.batched is not None):
+        if objective is not None and (bare or isinstance(self.batched, Solver)):
             return _LINKS[objective.loss]
         built_in = type(model).__module__.startswith("sklearn.")
         return "identity" if built_in and isinstance(model, SQUARED_ERROR) else None

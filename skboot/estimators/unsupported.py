@@ -31,7 +31,8 @@ def _foreign(problem: Problem, run: Run) -> Array:
 
 
 def _freeze(problem: Problem, foreign: Array) -> str:
-    steps = ", ".join(problem.terms.builders(foreign)) or "the preprocessing"
+    columns = foreign.reshape(problem.terms.shape)[:, 1:].any(axis=0)
+    steps = ", ".join(problem.terms.aligner.builders(columns)) or "the preprocessing"
     return (
         f"what {steps} puts out means something else in each resample. Fit that step and any "
         "before it once, and freeze them with sklearn.frozen.FrozenEstimator. Predictions are not "

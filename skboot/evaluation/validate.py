@@ -20,7 +20,7 @@ from skboot.evaluation.scoring import Scorer, name_scorers
 from skboot.evaluation.split import check_leaves_rows_out
 from skboot.inference.summary import align
 from skboot.inference.values import centre
-from skboot.models.optimum import set_coefficients
+from skboot.models.coefficients import set_coefficients
 from skboot.models.structure import Anatomy
 from skboot.models.training import Training
 from skboot.schemes import Block, Pairs, Scheme
@@ -184,7 +184,7 @@ def _notes(batch: Batch, names: list[str]) -> list[str]:
 
 
 def _task(problem: Problem, draws: Draws, scorers: list[Scorer]) -> Task:
-    batched = problem.batched.task(draws) if problem.batched else None
+    batched = None if isinstance(problem.batched, str) else problem.batched.task(draws)
     models = partial(_models, problem.refitter, problem.full.model, batched, draws)
     cost = (batched.cost or 0) + 1000 * draws.units.n_rows if batched else None
     return Task(

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 from scipy.special import ndtr
 
-from skboot._options import check_option
+from skboot._checks import check_option
 from skboot._typing import Array
 from skboot.inference.auto import choose_methods
 from skboot.inference.evidence import Evidence

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from skboot._options import check_option
+from skboot._checks import check_option
 from skboot._typing import Array
 from skboot.inference import intervals
 from skboot.inference.evidence import Evidence

@@ -43,8 +43,13 @@ def standardised_columns(full: Fit, data: Training, reweighted: bool, has_statis
         return np.zeros(width, dtype=bool)
 
     _check_scalers(scalers, full, reweighted or data.weights is not None, has_statistic)
-    plain, stretched = (Trace(stretch=s).follow(parts.front, width) for s in (1.0, 2.0))
-    if plain.keys != stretched.keys:
+    traces = Trace(), Trace(stretch=2.0)
+    plain, stretched = (trace.follow(parts.front, width) for trace in traces)
+    builders = {name for key, name in traces[1].sources.items() if key not in traces[0].sources}
+    # Whole polynomials span the same functions at any scale, so only a penalty sees the scaler.
+    whole = all(isinstance(getattr(step, "degree", 1), int) for step in steps)
+    harmless = {"PolynomialFeatures"} if whole and not design.known_objective.penalised else set()
+    if builders - harmless:
         raise NotBatchableError("a step builds columns from the output of a scaler")
     return plain.scale != stretched.scale
 

@@ -3,10 +3,7 @@
 Otherwise a model is validated on rows that it was trained on, and tuning favours memorising.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from copy import copy
-from numbers import Integral
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,44 +11,26 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import (
     GroupKFold,
-    KFold,
-    PredefinedSplit,
     ShuffleSplit,
-    StratifiedGroupKFold,
-    StratifiedKFold,
     StratifiedShuffleSplit,
-    check_cv,
 )
 from sklearn.multioutput import ClassifierChain, RegressorChain
-from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import has_fit_parameter
 
 from skboot._data import as_table, take
 from skboot._sklearn import num_samples
 from skboot._typing import Array, Estimator, Table
 from skboot.models.lineage import Lineage
+from skboot.models.splits import split_units, splitter_of
+from skboot.models.stand_in import settings
 
-Splits = list[tuple[Array, Array]]
 _SETTINGS = ("cv", "early_stopping", "n_iter_no_change", "probability", "oob_score")
 
 
 def may_validate(estimator: Estimator) -> bool:
     """Tell whether some setting of the estimator makes it hold out rows."""
     return any(name in getattr(estimator, "__dict__", ()) for name in _SETTINGS)
-
-
-@contextmanager
-def settings(estimator: Estimator, **values: Any) -> Iterator[None]:
-    """Change parameters for the length of one fit."""
-    before = {name: getattr(estimator, name) for name in values}
-    estimator.__dict__.update(values)
-    try:
-        yield
-    finally:
-        estimator.__dict__.update(before)
 
 
 class LeakFree:
@@ -88,7 +67,7 @@ class LeakFree:
         self, estimator: Estimator, fit: Any, rows: Array, X: Table, y: Table, params: Any
     ) -> Any:
         """Hand the estimator its own splits, made on the distinct rows or groups."""
-        splits = self._splits(self._splitter(estimator, y), rows, y)
+        splits = split_units(splitter_of(estimator, y, self.seed), self.lineage, rows, y)
         self.lineage.subsets += [rows[train] for train, _ in splits]
         with settings(estimator, cv=splits):
             return fit(X, y, **params)
@@ -103,7 +82,7 @@ class LeakFree:
                 "alpha_per_target and store_cv_results. Turn them off."
             )
         default = None if is_classifier(estimator) else "neg_mean_squared_error"
-        splits = self._splits(GroupKFold(10), rows, y)
+        splits = split_units(GroupKFold(10), self.lineage, rows, y)
         with settings(estimator, cv=splits, scoring=estimator.scoring or default):
             return fit(X, y, **params)
 
@@ -114,7 +93,7 @@ class LeakFree:
         stratify = is_classifier(estimator) and self.lineage.groups is None
         kind = StratifiedShuffleSplit if stratify else ShuffleSplit
         splitter = kind(1, test_size=estimator.validation_fraction, random_state=self.seed)
-        [(train, test)], y = self._splits(splitter, rows, y), np.asarray(y)
+        [(train, test)], y = split_units(splitter, self.lineage, rows, y), np.asarray(y)
         if (weights := params.get("sample_weight")) is not None:
             params |= {"sample_weight": weights[train], "sample_weight_val": weights[test]}
         with settings(estimator, early_stopping=True):
@@ -125,11 +104,8 @@ class LeakFree:
     ) -> Any:
         """Fit to the distinct rows with their counts as weights, where splits cannot be set."""
         weighable = has_fit_parameter(estimator, "sample_weight")
-        if (
-            self.lineage.groups is not None
-            or not weighable
-            or get_tags(estimator).input_tags.pairwise
-        ):
+        kernel, grouped = get_tags(estimator).input_tags.pairwise, self.lineage.groups is not None
+        if grouped or kernel or not weighable:
             raise ValueError(
                 f"{type(estimator).__name__} holds out random rows, which would put a group or "
                 "the copies of a row on both sides. Turn off its early stopping, oob_score or "
@@ -138,51 +114,6 @@ class LeakFree:
         _, first, copy_of = np.unique(self.lineage.origin[rows], True, True)
         weights = np.bincount(copy_of, params.get("sample_weight")).astype(float)
         return fit(take(X, first), np.asarray(y)[first], **params | {"sample_weight": weights})
-
-    def _splitter(self, estimator: Estimator, y: Table) -> Any:
-        """Resolve ``cv`` as the estimator would, and seed it."""
-        cv, classifier = estimator.cv, is_classifier(estimator)
-        if isinstance(cv, float):
-            return StratifiedShuffleSplit(1, test_size=cv, random_state=self.seed)
-        if isinstance(estimator, TargetEncoder) and isinstance(cv, Integral):
-            kind = type_of_target(y) if estimator.target_type == "auto" else estimator.target_type
-            seed = None if isinstance(estimator.random_state, str) else estimator.random_state
-            splitter = KFold if kind == "continuous" else StratifiedKFold
-            cv = (
-                splitter(cv, shuffle=True, random_state=seed) if estimator.shuffle else splitter(cv)
-            )
-        if cv is not None and not isinstance(cv, Integral) and not hasattr(cv, "split"):
-            return list(cv)
-        splitter = copy(check_cv(cv, y, classifier=classifier))
-        if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
-            splitter.random_state = self.seed
-        return splitter
-
-    def _splits(self, splitter: Any, rows: Array, y: Table) -> Splits:
-        lineage = self.lineage
-        if isinstance(splitter, list | PredefinedSplit):  # these name rows of the original data
-            fixed = splitter if isinstance(splitter, list) else splitter.split()
-            if len(rows) != len(lineage.y):
-                raise ValueError("Fixed cv splits cannot serve inside a search. Pass a splitter.")
-            labels, everyone = lineage.origin[rows], np.arange(lineage.n_original)
-            return [(_among(labels, everyone[a]), _among(labels, everyone[b])) for a, b in fixed]
-
-        _, first, labels = np.unique(lineage.units(rows), True, True)
-        grouped = lineage.groups is not None
-        if grouped and isinstance(splitter, StratifiedKFold):
-            splitter = StratifiedGroupKFold(
-                splitter.n_splits, shuffle=splitter.shuffle, random_state=splitter.random_state
-            )
-        if grouped and isinstance(splitter, KFold | GroupKFold | StratifiedGroupKFold):
-            splitter.n_splits = min(splitter.n_splits, len(first))
-        if grouped and get_routing_for_object(splitter).consumes("split", ["groups"]):
-            return list(splitter.split(labels, y, labels))
-        splits = splitter.split(first, None if y is None else np.asarray(y)[first])
-        return [(_among(labels, train), _among(labels, test)) for train, test in splits]
-
-
-def _among(labels: Array, chosen: Array) -> Array:
-    return np.flatnonzero(np.isin(labels, chosen))
 
 
 def _holds_out(estimator: Estimator, n_rows: int) -> bool:

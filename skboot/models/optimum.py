@@ -10,7 +10,6 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import LinAlgWarning
 from sklearn import linear_model as lm
 from sklearn.exceptions import ConvergenceWarning
@@ -21,9 +20,10 @@ from skboot._sklearn import HAS_NEWTON_CD
 from skboot._typing import Array, Estimator, Table
 from skboot._warnings import muted
 from skboot.linalg.matrices import MAX_COLUMNS
+from skboot.models.coefficients import get_coefficients, set_coefficients
 from skboot.models.design import Design
-from skboot.models.inner_validation import settings
 from skboot.models.objective import Objective, objective_of
+from skboot.models.stand_in import settings
 
 
 def exact_objective(estimator: Estimator) -> Objective | None:
@@ -75,23 +75,6 @@ def fit_final(
     if not isinstance(X, np.ndarray):
         validate_data(estimator, X, skip_check_array=True)  # records the feature names
     return design
-
-
-def get_coefficients(estimator: Estimator) -> Array:
-    """Return intercept and slopes, of shape (n_outputs, 1 + n_features)."""
-    coef = estimator.coef_
-    slopes = np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
-    coefficients = np.empty((len(slopes), slopes.shape[1] + 1))
-    coefficients[:, 0] = np.ravel(getattr(estimator, "intercept_", 0.0))
-    coefficients[:, 1:] = slopes
-    return coefficients
-
-
-def set_coefficients(estimator: Estimator, coefficients: Array) -> None:
-    """Store intercept and slopes in a fitted estimator, in the shapes that it has for them."""
-    estimator.coef_ = coefficients[:, 1:].reshape(estimator.coef_.shape).copy()
-    if getattr(estimator, "fit_intercept", True):
-        estimator.intercept_ = coefficients[:, 0].reshape(np.shape(estimator.intercept_)).copy()[()]
 
 
 def _set_up(estimator: Estimator, fit: Callable[[], Any]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
-from skboot._typing import Array
+from skboot._typing import Array, Estimator
 from skboot.linalg.least_squares import LeastSquares
 from skboot.linalg.leverage import POWERS, SATURATED, Leverage
 from skboot.linalg.matrices import MAX_COLUMNS
@@ -140,27 +140,26 @@ def make_pilot(
 
 
 def _family(full: Fit, scheme: Scheme) -> str:
-    final, parametric = full.parts.final, isinstance(scheme, Parametric)
-    name, other = type(final).__name__, "cluster" if scheme.grouped else "pairs"
-    if is_classifier(final):
-        reweighted = getattr(final, "class_weight", None) is not None
-        family = "categorical" if hasattr(final, "predict_proba") and not reweighted else None
-        problem = (
-            f"{name} predicts classes"
-            if family
-            else f"{name} has no class probabilities of the data to draw from"
-        )
-    elif loss_name(final) in _NOT_A_MEAN:
-        family, problem = None, f"{name} estimates a quantile, not the mean"
-    else:
-        family, problem = (
-            _FAMILIES.get(tweedie_power(final)),
-            f"{name} models a variance that follows the mean",
-        )
-        family = None if family == "gaussian" and getattr(final, "link", "") == "log" else family
-    if family == "gaussian" or (family and parametric):
+    family, trait = _distribution(full.parts.final)
+    if family == "gaussian" or (family and isinstance(scheme, Parametric)):
         return family
+    other = "cluster" if scheme.grouped else "pairs"
     also = " or 'parametric'" if family and not scheme.grouped else ""
     raise ValueError(
-        f"scheme={scheme.name!r} does not suit this model: {problem}. Use scheme={other!r}{also}."
+        f"scheme={scheme.name!r} does not suit this model: {type(full.parts.final).__name__} "
+        f"{trait}. Use scheme={other!r}{also}."
     )
+
+
+def _distribution(final: Estimator) -> tuple[str | None, str]:
+    """Name the family that a model implies, if any, and what sets it apart from a Gaussian."""
+    if is_classifier(final):
+        if hasattr(final, "predict_proba") and getattr(final, "class_weight", None) is None:
+            return "categorical", "predicts classes"
+        return None, "has no class probabilities of the data to draw from"
+    if loss_name(final) in _NOT_A_MEAN:
+        return None, "estimates a quantile, not the mean"
+    family = _FAMILIES.get(tweedie_power(final))
+    if family == "gaussian" and getattr(final, "link", "") == "log":
+        return None, "has a log link"
+    return family, "models a variance that follows the mean"

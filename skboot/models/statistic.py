@@ -8,7 +8,7 @@ import numpy as np
 from skboot._typing import Array, Estimator
 from skboot.inference.components import Components, name_of
 from skboot.inference.values import change
-from skboot.models.optimum import get_coefficients, set_coefficients
+from skboot.models.coefficients import get_coefficients, set_coefficients
 from skboot.models.structure import Anatomy
 
 

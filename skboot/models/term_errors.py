@@ -7,7 +7,8 @@ import numpy as np
 from skboot._typing import Array
 from skboot.linalg.errors import sandwich_errors
 from skboot.linalg.matrices import MAX_COLUMNS
-from skboot.models.optimum import get_coefficients
+from skboot.models.alignment import Alignment
+from skboot.models.coefficients import get_coefficients
 from skboot.models.recipe import Fit
 from skboot.models.terms import Terms
 from skboot.schemes._units import Units
@@ -21,22 +22,19 @@ def has_sandwich(fit: Fit) -> bool:
     return design.family.width == 1 and not fit.parts.supervised
 
 
-def term_errors(fit: Fit, terms: Terms, pieces: Units) -> Array:
+def term_errors(fit: Fit, terms: Terms, align: Alignment | None, pieces: Units) -> Array:
     """Return HC3 errors, or jackknife errors if `pieces` has groups, in the full fit's units."""
     design = fit.design
     if not has_sandwich(fit) or len(get_coefficients(design.estimator)) != terms.shape[0]:
         return np.full(terms.shape, np.nan)
-    basis = replace(
-        design.basis, to_coef=terms.alignment(fit, design.X.shape[1])(design.basis.to_coef.T).T
-    )
+    basis = design.basis
+    if align is not None:
+        basis = replace(basis, to_coef=align(basis.to_coef.T).T)
     if design.known_objective.loss == "squares":
         residuals, curvatures = design.least_squares.residuals, None
     else:
-        at = design.glm.eta, design.response.ravel()
+        family, eta, y = design.family, design.glm.eta, design.response.ravel()
         with np.errstate(over="ignore"):
-            residuals, curvatures = (
-                -design.family.gradient(*at).T,
-                design.family.curvature(*at)[0, 0],
-            )
+            residuals, curvatures = -family.gradient(eta, y).T, family.curvature(eta, y)[0, 0]
     errors = sandwich_errors(basis, residuals, curvatures, pieces.codes, pieces.strata)
-    return errors * np.abs(terms.target_map(fit)[0]) if fit.parts.targets else errors
+    return errors * np.abs(terms.aligner.target_map(fit)[0]) if fit.parts.targets else errors

@@ -18,8 +18,10 @@ def fit_and_tag(step: int, encoder: Estimator, fit: Callable[..., Any], *args: T
     return fit(*args)
 
 
-def collect(model: Estimator) -> dict[int, Estimator]:
+def collect(model: Estimator, unfitted: Estimator) -> dict[int, Estimator]:
     """Find the marked encoders of a fitted model, and remove the marks."""
+    if not any(isinstance(step, ENCODERS) for step in nested(unfitted)):
+        return {}  # which spares a walk through every tree of a forest
     marked = [step for step in nested(model) if _TAG in getattr(step, "__dict__", ())]
     marked.sort(key=lambda encoder: sum(map(len, encoder.categories_)))
     return {vars(encoder).pop(_TAG): encoder for encoder in marked if _TAG in vars(encoder)}

@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from scipy import fft
 
-from skboot._options import check_option
+from skboot._checks import check_option
 from skboot._typing import Array
 from skboot.schemes._base import Sample, Scheme
 from skboot.schemes._draws import RowDraws

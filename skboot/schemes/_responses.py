@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from skboot._options import check_option
+from skboot._checks import check_option
 from skboot._typing import Array
 from skboot.schemes._base import Pilot, Sample, Scheme
 from skboot.schemes._draws import MultiplierDraws, NoiseDraws, ResponseDraws

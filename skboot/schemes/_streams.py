@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from hashlib import shake_128
 from numbers import Integral
+from struct import unpack
 
 import numpy as np
 
@@ -48,7 +50,6 @@ class Purpose(IntEnum):
 
     DRAWS = 0
     JACKKNIFE = 1
-    MODEL = 2
     FOLDS = 3
     NESTED = 4
 
@@ -74,14 +75,13 @@ class Streams:
 
     def generator(self, purpose: Purpose, index: int = 0) -> np.random.Generator:
         """Return generator number `index` of a purpose."""
-        return np.random.Generator(np.random.SFC64(self._sequence(purpose, index)))
+        sequence = np.random.SeedSequence(self.entropy, spawn_key=(int(purpose), index))
+        return np.random.Generator(np.random.SFC64(sequence))
 
-    def seeds(self, purpose: Purpose, index: int, count: int) -> list[int]:
-        """Return integers that any library takes as seeds."""
-        return (self._sequence(purpose, index).generate_state(count) >> 1).tolist()
-
-    def _sequence(self, purpose: Purpose, index: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.entropy, spawn_key=(int(purpose), index))
+    def seeds(self, index: int, count: int) -> list[int]:
+        """Return seeds for model number `index`. A hash takes a tenth of a generator's time."""
+        digest = shake_128(f"{self.entropy} {index}".encode()).digest(4 * count)
+        return [seed >> 1 for seed in unpack(f"<{count}I", digest)]
 
     def pages(self, draw: Draw, width: int) -> Pages:
         """Cut the replicates into pages, each drawn whole from a generator of its own.

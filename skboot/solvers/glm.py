@@ -11,8 +11,8 @@ from skboot.linalg.gram import weighted_sums
 from skboot.linalg.hessian_free import HessianFree
 from skboot.linalg.matrices import MAX_COLUMNS, generic
 from skboot.linalg.penalty import Penalty
+from skboot.models.coefficients import get_coefficients
 from skboot.models.design import Design
-from skboot.models.optimum import get_coefficients
 from skboot.schemes._draws import Draws, ResponseDraws
 from skboot.solvers.linear import Kernel, LinearSolver, Solutions
 

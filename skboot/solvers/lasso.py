@@ -11,8 +11,8 @@ from skboot.linalg.gram import Grams
 from skboot.linalg.lasso import elastic_net
 from skboot.linalg.matrices import dense, scale_rows, side_by_side
 from skboot.linalg.penalty import Penalty, Strength
+from skboot.models.coefficients import get_coefficients
 from skboot.models.design import Design
-from skboot.models.optimum import get_coefficients
 from skboot.schemes._draws import Draws, ResponseDraws
 from skboot.solvers.base import DRAW_COST
 from skboot.solvers.linear import Kernel, LinearSolver, Solutions

@@ -10,12 +10,13 @@ import numpy as np
 from sklearn import config_context
 
 from skboot._engine import Batch, Task
-from skboot._typing import Array
+from skboot._typing import Array, Estimator
 from skboot.inference.values import Values
 from skboot.models.recipe import Fit, Recipe
 from skboot.models.statistic import ModelStatistic
+from skboot.models.structure import nested
 from skboot.models.term_errors import has_sandwich, term_errors
-from skboot.models.terms import Terms
+from skboot.models.terms import Reading, Terms
 from skboot.models.training import Training
 from skboot.prediction.predictors import Kept
 from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
@@ -37,11 +38,13 @@ class Refitter:
     data: Training
     #: The recipe for responses on the final estimator's scale.
     working: Recipe
+    #: Whether the model can skip its checks for NaN.
+    finite: bool
 
     @classmethod
     def of(cls, recipe: Recipe, data: Training, full: Fit) -> "Refitter":
         """Prepare to refit the model of `full`."""
-        return cls(recipe, data, recipe.on_working_scale(full) if full.parts.targets else recipe)
+        return cls(recipe, data, recipe.on_working_scale(full), _surely_finite(full.model, data))
 
     def working_data(self, full: Fit) -> Training:
         """Return the data, with the responses that the final estimator saw."""
@@ -64,9 +67,17 @@ class Refitter:
     def fit(self, draws: Draws, data: Training, index: int) -> Fit:
         """Fit replicate number `index`. The full fit has checked the settings."""
         recipe = self.working if isinstance(draws, ResponseDraws) else self.recipe
-        with config_context(skip_parameter_validation=True):
+        with config_context(skip_parameter_validation=True, assume_finite=self.finite or None):
             # The jackknife measures the effect of rows, so it holds the model's seed fixed.
             return recipe.fit(data, index + 1 if draws.random else 0, draws.fraction)
+
+
+def _surely_finite(model: Estimator, data: Training) -> bool:
+    """Tell whether an estimator with no steps within it gets an X without NaN."""
+    built_in = type(model).__module__.startswith("sklearn.")
+    alone = built_in and not list(nested(model.get_params(deep=False)))
+    floats = isinstance(data.X, np.ndarray) and data.X.dtype.kind == "f"
+    return alone and floats and bool(np.isfinite(data.X).all())
 
 
 class RefitSolver(Solver):
@@ -79,7 +90,7 @@ class RefitSolver(Solver):
         self.has_errors = has_sandwich(full)
         self.basis = full.design.basis if self.has_errors else None
         self.n_outputs, self.has_extra_values = terms.shape[0], statistic is not None
-        first = self._read(full)
+        first = self._flat(full, terms.read(full))
         self.point = Values.of(first["values"][None], first["slack"][None])
         self.blank = {key: np.zeros_like(value) for key, value in first.items()}
         self.blank["values"] += np.nan
@@ -105,9 +116,10 @@ class RefitSolver(Solver):
         def compute(item: tuple[int, Training, Units]) -> dict[str, Any]:
             index, data, pieces = item
             fit = self.refitter.fit(draws, data, index)
-            row: dict[str, Any] = self._read(fit)
+            reading = self.terms.read(fit)
+            row: dict[str, Any] = self._flat(fit, reading)
             if "errors" in blank:
-                errors = term_errors(fit, self.terms, pieces).ravel()
+                errors = term_errors(fit, self.terms, reading.alignment, pieces).ravel()
                 row["errors"] = np.append(errors, blank["errors"][len(errors) :])
             if "kept" in blank:
                 row["kept"] = keep_fit(fit, self.terms, data)
@@ -117,19 +129,17 @@ class RefitSolver(Solver):
         items = zip(batch, self.refitter.resamples(draws, batch), pieces, strict=False)
         return Batch.of_each(compute, items, blank)
 
-    def _read(self, fit: Fit) -> dict[str, Array]:
-        reading = self.terms.read(fit)
+    def _flat(self, fit: Fit, reading: Reading) -> dict[str, Array]:
         values, slack = reading.values.ravel(), reading.slack.ravel()
         if self.statistic is not None:
             drift = fit.design.drift if self.terms.linear else None
-            own = self.statistic(
-                fit.model, self.terms.own_slack(fit) + (0 if drift is None else drift)
-            )
-            values, slack = np.append(values, own[0]), np.append(slack, own[1])
-        drift, foreign = reading.drift.astype(np.int8), reading.foreign.astype(bool)
+            open_direction = self.terms.own_slack(fit) + (0 if drift is None else drift)
+            own_values, own_slack = self.statistic(fit.model, open_direction)
+            values, slack = np.append(values, own_values), np.append(slack, own_slack)
+        signs = np.sign(reading.drift).astype(np.int8).ravel()
         return {
             "values": values,
             "slack": slack,
-            "drift": drift.ravel(),
-            "foreign": foreign.ravel(),
+            "drift": signs,
+            "foreign": reading.foreign.ravel(),
         }

@@ -7,7 +7,7 @@ import numpy as np
 
 from skboot._engine import Batch, Task
 from skboot._typing import Array, Estimator
-from skboot.models.optimum import set_coefficients
+from skboot.models.coefficients import set_coefficients
 from skboot.models.statistic import ModelStatistic
 from skboot.models.structure import Anatomy
 from skboot.schemes._draws import Draws

@@ -5,7 +5,8 @@ the model's structure and parameter names. So the step gets instance attributes 
 and follow it through ``clone``. They remove themselves when called: fitted models are plain.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import update_wrapper
 from typing import Any
 
@@ -39,19 +40,30 @@ class _StandIn:
             twin = type(estimator)(**clone(estimator.get_params(deep=False), safe=False))
         else:
             twin = own_clone(estimator)
-        intercept(twin, self.action, self.method)
+        stand_in(twin, self.action, self.method)
         return twin
 
 
-def intercept(estimator: Estimator, action: Action, method: str = "fit") -> None:
+def stand_in(estimator: Estimator, action: Action, method: str = "fit") -> None:
     """Send the next call of `method`, on the estimator or any clone of it, to `action`."""
-    stand_in = _StandIn(estimator, method, action)
-    estimator.__dict__.update({method: stand_in, "__sklearn_clone__": stand_in.clone})
+    double = _StandIn(estimator, method, action)
+    estimator.__dict__.update({method: double, "__sklearn_clone__": double.clone})
 
 
 def release(estimator: Estimator) -> None:
-    """Undo `intercept`, if it is in force."""
+    """Undo `stand_in`, if it is in force."""
     state = getattr(estimator, "__dict__", {})
-    stand_in = getattr(state.get("__sklearn_clone__"), "__self__", None)
-    if isinstance(stand_in, _StandIn):
-        del state[stand_in.method], state["__sklearn_clone__"]
+    double = getattr(state.get("__sklearn_clone__"), "__self__", None)
+    if isinstance(double, _StandIn):
+        del state[double.method], state["__sklearn_clone__"]
+
+
+@contextmanager
+def settings(estimator: Estimator, **values: Any) -> Iterator[None]:
+    """Change parameters for the length of one fit."""
+    before = {name: getattr(estimator, name) for name in values}
+    estimator.__dict__.update(values)
+    try:
+        yield
+    finally:
+        estimator.__dict__.update(before)
