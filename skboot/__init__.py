@@ -6,7 +6,8 @@ from skboot.estimators.classifier import BootstrapClassifier
 from skboot.estimators.regressor import BootstrapRegressor
 from skboot.evaluation.metric import bootstrap_metric
 from skboot.evaluation.split import BootstrapSplit
-from skboot.evaluation.validate import Validation, bootstrap_validate
+from skboot.evaluation.validate import bootstrap_validate
+from skboot.evaluation.validation import Validation
 from skboot.inference.result import BootstrapResult
 from skboot.inference.summary import Summary
 

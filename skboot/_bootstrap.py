@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 
 from skboot import functionals
-from skboot._data import as_table, column_names, encode_labels, numeric_columns
-from skboot._functional import Functional, Moments, Weighted, as_matrix
+from skboot._data import column_names
+from skboot._functional import Functional, Moments, Traits, Weighted, as_matrix
+from skboot._options import Options
 from skboot._report import describe_missing, report
-from skboot._run import Options, resample
-from skboot._typing import Array, Seed, Table
+from skboot._run import Run, resample
+from skboot._samples import Samples
+from skboot._typing import Seed
 from skboot._warnings import record
 from skboot.inference.components import Components, name_of
-from skboot.inference.evidence import Context
+from skboot.inference.evidence import Context, Evidence
 from skboot.inference.result import BootstrapResult
 from skboot.schemes import Scheme
 from skboot.schemes._base import Sample
 from skboot.solvers.base import Solver
 from skboot.solvers.functional import MomentSolver, WeightedSolver
 from skboot.solvers.least_squares import LeastSquaresSolver
-from skboot.solvers.statistic import Samples, StatisticSolver
+from skboot.solvers.statistic import StatisticSolver
 
 _NUMPY = (
     (np.mean, functionals.mean),
@@ -96,7 +98,7 @@ def bootstrap(
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     return bootstrap_samples(
-        as_samples(data, paired), statistic, groups, strata, options, se, vectorized
+        Samples.check(data, paired), statistic, groups, strata, options, se, vectorized
     )
 
 
@@ -108,74 +110,40 @@ def bootstrap_samples(
     options: Options,
     se: Callable[..., Any] | None = None,
     vectorized: bool | None = None,
-    bounds: tuple[float, float] | None = None,
+    traits: Traits | None = None,
 ) -> BootstrapResult:
     """Bootstrap a statistic, given checked samples and options."""
-    n_rows = samples.spans[-1].stop
-    units = options.scheme.units(
-        n_rows, _labels(samples, groups, "groups"), _strata(samples, strata)
-    )
+    labels = samples.labels(groups, "groups"), samples.strata(strata)
+    units = options.scheme.units(samples.n_rows, *labels)
     functional = _as_functional(statistic, samples)
     if se is not None and options.studentize == "auto":
         options = replace(options, studentize=True)
     with record() as caught:
         solver, components = _solver(samples, statistic, None if se else functional, se, vectorized)
-        if not np.isfinite(solver.point.known()).any():
-            raise ValueError(
-                f"{name_of(statistic)} has no finite value on the data. Check for a division by "
-                "zero, and for NaN: drop those rows, or use a statistic that skips them."
-            )
-        run = resample(solver, Sample(units, lambda: _series(samples, solver)), options)
+        _check_has_a_value(solver, statistic)
+        series = solver.fit.scores if isinstance(solver, LeastSquaresSolver) else samples.series
+        run = resample(solver, Sample(units, series), options)
 
-    evidence = replace(run.evidence, bounds=bounds or (functional or Functional).bounds)
-    notes = describe_missing(evidence, components.names, run.batch, of_model=False)
+    notes = describe_missing(run.evidence, components.names, run.batch, of_model=False)
     report(notes, caught, run.batch.warnings, run.draws.count)
-    kind = run.kind((functional or Functional).kind)
-    arbitrary = kind == "quantile" or (functional is None and bounds is None)
-    return BootstrapResult(
-        evidence, components, Context(run.draws.label, kind, tuple(notes), arbitrary)
-    )
+    traits = traits or (functional.traits(samples.tables) if functional else Traits(arbitrary=True))
+    context = Context(run.draws.label, run.kind(traits.kind), tuple(notes), traits.arbitrary)
+    return BootstrapResult(_with_traits(run, traits), components, context)
 
 
-def as_samples(data: Any, paired: bool | None) -> Samples:
-    """Check the samples' shapes."""
-    several = isinstance(data, tuple) and not all(map(np.isscalar, data))
-    tables = tuple(map(as_table, data if several else [data]))
-    if not all(table.shape for table in tables):
-        raise ValueError("Each sample must be an array or frame whose rows are the observations.")
-    if len(tables) > 1 and paired is None:
+def _check_has_a_value(solver: Solver, statistic: Any) -> None:
+    if not np.isfinite(solver.point.known()).any():
         raise ValueError(
-            "Say how the samples are related: paired=True if their rows belong together (as "
-            "labels and scores do), or paired=False if they are independent."
+            f"{name_of(statistic)} has no finite value on the data. Check for a division by "
+            "zero, and for NaN: drop those rows, or use a statistic that skips them."
         )
-    samples = Samples(tables, bool(paired) or len(tables) == 1)
-    if samples.paired and len(set(samples.sizes)) > 1:
-        raise ValueError(f"Paired samples must have one length; got {samples.sizes}.")
-    if min(samples.sizes) < 2:
-        raise ValueError(
-            f"The bootstrap needs 2 or more rows in a sample; got {min(samples.sizes)}."
-        )
-    return samples
 
 
-def _labels(samples: Samples, labels: Any, name: str) -> Array | None:
-    """Encode labels. Those of independent samples are never the same group or stratum."""
-    if labels is None or samples.paired:
-        return encode_labels(labels, name, samples.sizes[0])
-    if not isinstance(labels, tuple | list) or len(labels) != len(samples.tables):
-        raise ValueError(f"For independent samples, {name} must be a tuple with an array for each.")
-    codes: list[Array] = []
-    for part, size in zip(labels, samples.sizes, strict=True):
-        own = encode_labels(np.zeros(size) if part is None else part, name, size)
-        assert own is not None
-        codes.append(own + (codes[-1].max() + 1 if codes else 0))
-    return np.concatenate(codes)
-
-
-def _strata(samples: Samples, strata: Any) -> Array | None:
-    if strata is None and not samples.paired:
-        return np.repeat(np.arange(len(samples.sizes)), samples.sizes)
-    return _labels(samples, strata, "strata")
+def _with_traits(run: Run, traits: Traits) -> Evidence:
+    unseen = None
+    if traits.unseen and run.draws.fraction == 1:  # rescaled subsamples do reach beyond the data
+        unseen = traits.unseen.at_most((run.draws.blocks or run.draws.units).count)
+    return replace(run.evidence, bounds=traits.bounds, unseen=unseen)
 
 
 def _as_functional(statistic: Any, samples: Samples) -> Functional | None:
@@ -214,16 +182,3 @@ def _solver(
     if isinstance(functional, Weighted):
         return WeightedSolver(functional, matrices), components
     return LeastSquaresSolver(functionals.least_squares.fit(*matrices)), components
-
-
-def _series(samples: Samples, solver: Solver) -> Array:
-    """Return the columns from which a block length is chosen."""
-    if isinstance(solver, LeastSquaresSolver):
-        return solver.fit.scores()
-    columns: list[Table] = [numeric_columns(table) for table in samples.tables]
-    series = np.full((samples.spans[-1].stop, sum(part.shape[1] for part in columns)), np.nan)
-    start = 0
-    for part, span in zip(columns, samples.spans, strict=True):
-        series[span, start : start + part.shape[1]] = part
-        start += part.shape[1]
-    return series

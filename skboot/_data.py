@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_array
 from skboot._sklearn import num_samples, safe_indexing
 from skboot._typing import Array, Table
 
+_CHUNK_CELLS = 2**22
+
 
 def is_frame(data: Table) -> bool:
     """Tell whether `data` is a data frame or series, of any library."""
@@ -45,10 +47,15 @@ def copy(data: Table) -> Table:
     return take(data, np.arange(num_samples(data)))
 
 
-def in_chunks(data: Table, pieces: list[slice]) -> Iterator[Table]:
-    """Yield a copy of each slice of the rows. Data without rows are yielded as they are."""
-    positions = np.arange(num_samples(data))
-    return (take(data, positions[rows]) for rows in pieces or [slice(0)])
+def row_chunks(data: Table, cells_a_row: int) -> Iterator[Table]:
+    """Yield copies of as many rows as fit in memory at once. Data without rows are one chunk."""
+    positions, size = np.arange(num_samples(data)), max(_CHUNK_CELLS // cells_a_row, 1)
+    return (take(data, positions[i : i + size]) for i in range(0, max(len(positions), 1), size))
+
+
+def dtype_of(data: Table) -> np.dtype[Any]:
+    """Return the type that the values have as an array."""
+    return np.asarray(data[:1]).dtype
 
 
 def as_floats(data: Table) -> Array:

@@ -1,13 +1,28 @@
 """The kinds of statistic that can be evaluated on many weightings of the data at once."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skboot._data import as_floats, as_table
+from skboot._data import as_floats, as_table, dtype_of
 from skboot._typing import Array, Table
 from skboot.inference.components import Components
+from skboot.inference.unseen import Unseen
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """What ``method="auto"`` may assume of a statistic."""
+
+    #: Which row of ``auto.PREFERENCES`` applies.
+    kind: str = "statistic"
+    #: The range in which the value lies.
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    #: Whether it may be one that the bootstrap fails for, such as a maximum.
+    arbitrary: bool = False
+    unseen: Unseen | None = None
 
 
 class Functional:
@@ -15,10 +30,6 @@ class Functional:
 
     n_samples = 1
     needs_pairs = False
-    #: The range in which the value lies.
-    bounds = (-np.inf, np.inf)
-    #: Which rule of ``method="auto"`` applies.
-    kind = "statistic"
 
     def __init__(self, name: str):
         self.__name__ = name
@@ -34,7 +45,7 @@ class Functional:
 
     def check(self, samples: tuple[Table, ...]) -> list[Array]:
         """Convert the samples to floats. Two columns of one table may stand for two samples."""
-        if any(np.asarray(sample[:1]).dtype.kind in "mM" for sample in map(as_table, samples)):
+        if any(dtype_of(as_table(sample)).kind in "mM" for sample in samples):
             raise TypeError("Dates and durations are not numbers. Convert them, as to seconds.")
         arrays = [as_floats(as_table(sample)) for sample in samples]
         if self.n_samples == 2 and len(arrays) == 1 and arrays[0].shape[1:] == (2,):
@@ -51,6 +62,10 @@ class Functional:
         if self.needs_pairs and len({len(array) for array in arrays}) > 1:
             raise ValueError(f"{self.__name__} needs samples of one length.")
         return arrays
+
+    def traits(self, samples: tuple[Table, ...]) -> Traits:
+        """Describe the value on these samples."""
+        return Traits()
 
     def shape(self, *samples: Array) -> tuple[int, ...]:
         """Return the value's shape, given the samples as they were passed."""

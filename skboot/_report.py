@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from skboot._engine import Batch
+from skboot._text import listing
 from skboot._typing import Array
 from skboot._warnings import Tally, warn
 from skboot.exceptions import BootstrapWarning
 from skboot.inference.evidence import Evidence
-from skboot.inference.summary import listing
 
 _MOST_KINDS = 10
 
@@ -67,7 +67,7 @@ def describe_missing(
     for mask, affected, text in causes:
         if (mask := mask & ~told).any():
             n = affected[:, mask].any(axis=1).sum()
-            notes.append(text.format(listing(labels[mask].tolist()), n=n, count=count))
+            notes.append(text.format(listing(labels[mask]), n=n, count=count))
         if affected is lost:
             told |= mask
     return notes

@@ -1,21 +1,25 @@
 """Whether, and how, each replicate gets its own standard error."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from skboot._engine import Batch, Task
+from skboot._options import Options
 from skboot._typing import Array
 from skboot.inference.auto import worth_studentizing
 from skboot.inference.evidence import Evidence
 from skboot.inference.jackknife import jackknife_df
+from skboot.inference.restricted import NullImposed
+from skboot.inference.values import centre, spread
 from skboot.linalg.errors import effective_df
 from skboot.linalg.leverage import POWERS
 from skboot.linalg.wild_t import WildT
 from skboot.models.pilot import LeastSquaresPilot
 from skboot.schemes._base import Sample
 from skboot.schemes._draws import Draws, MultiplierDraws, ResponseDraws, RowDraws
-from skboot.solvers.base import Solver, batch_size
+from skboot.solvers.base import Solver, batch_size, values_of
 
 #: Resamples of each replicate, where nothing else gives its error.
 NESTED_SIZE = 50
@@ -35,34 +39,77 @@ def degrees_of_freedom(solver: Solver, draws: Draws, deletions: Evidence) -> Arr
     return df
 
 
-def plan_errors(
-    solver: Solver, sample: Sample, draws: Draws, df: Array, wish: bool | str
-) -> str | None:
-    """Choose the source of errors: the solver's "own", the "wild" t statistics, or "nested"."""
-    if not wish:
-        return None
-    resamplable = isinstance(draws, RowDraws) and draws.redraw is not None
-    wild = isinstance(draws, MultiplierDraws)
-    if (
-        wild
-        and isinstance(sample.pilot, LeastSquaresPilot)
-        and solver.basis is sample.pilot.fit.basis
-    ):
-        plan = "wild"
-    elif solver.has_errors and (resamplable or isinstance(draws, ResponseDraws)):
-        plan = "own"
-    else:
-        plan = None
-    if wish == "auto":
-        return plan if (resamplable or wild) and _worthwhile(solver, draws, df) else None
-    if resamplable and (plan is None or solver.has_extra_values):
-        return "nested"
-    if plan is None:
-        raise ValueError(
-            f"Studentizing is not available for this fit under the scheme {draws.label}. Use "
-            "scheme='pairs', 'cluster' or 'block', or leave out studentize=True and se=."
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Where the replicates' errors come from."""
+
+    #: The solver's "own", the "wild" t statistics, "nested" resamples, or None.
+    source: str | None
+    solver: Solver
+    sample: Sample
+    draws: Draws
+    options: Options
+
+    @classmethod
+    def plan(
+        cls, solver: Solver, sample: Sample, draws: Draws, df: Array | float, options: Options
+    ) -> "Errors":
+        """Choose the source, before any replicate is solved."""
+        resamplable = isinstance(draws, RowDraws) and draws.redraw is not None
+        source = _direct_source(solver, sample, draws, resamplable) if options.studentize else None
+        if options.studentize == "auto":
+            helps = resamplable or isinstance(draws, MultiplierDraws)
+            source = source if helps and _worthwhile(solver, draws, np.asarray(df)) else None
+        elif options.studentize and resamplable and (source is None or solver.has_extra_values):
+            source = "nested"
+        elif options.studentize and source is None:
+            raise ValueError(
+                f"Studentizing is not available for this fit under the scheme {draws.label}. Use "
+                "scheme='pairs', 'cluster' or 'block', or leave out studentize=True and se=."
+            )
+        return cls(source, solver, sample, draws, options)
+
+    def add_to(self, evidence: Evidence, batch: Batch) -> Evidence:
+        """Return the evidence with the errors of the estimate and of each replicate."""
+        if self.source == "own":
+            on_data = self.solver.task(self.draws.identity(), errors=True).compute(range(1))
+            errors = batch.arrays["errors"] * self.draws.rescale
+            return replace(evidence, error=on_data.arrays["errors"][0], errors=errors)
+        if self.source == "nested":
+            return replace(evidence, error=evidence.moments()[1], errors=self._nested())
+        return self._with_wild(evidence) if self.source else evidence
+
+    def _nested(self) -> Array:
+        assert isinstance(self.draws, RowDraws)
+        nested = self.draws.nested(NESTED_SIZE, self.options.streams)
+        batch = self.options.run(self.solver.task(nested), nested.count, progress=True)
+        inner = values_of(batch).known().reshape(self.draws.count, NESTED_SIZE, -1)
+        return spread(*centre(inner.swapaxes(0, 1))[1:]) * self.draws.rescale**2
+
+    def _with_wild(self, evidence: Evidence) -> Evidence:
+        pilot, draws = self.sample.pilot, self.draws
+        assert isinstance(pilot, LeastSquaresPilot)
+        assert isinstance(draws, MultiplierDraws)
+        statistics = WildT(pilot.leverage, pilot.fit.residuals, POWERS[draws.form])
+        n, rank = draws.units.count, pilot.fit.basis.rank
+        size, cost = batch_size(32 * n + 400 * rank), 12 * (n + 20) * rank * pilot.fit.coef.size
+        batch = self.options.run(Task(partial(_wild_t, statistics, draws), size, cost), draws.count)
+        error, errors, polynomials = (
+            _padded(array, len(evidence.estimate))
+            for array in (statistics.error, *batch.arrays.values())
         )
-    return plan
+        test = NullImposed(np.ascontiguousarray(polynomials.transpose(1, 2, 0)), draws.exhaustive)
+        return replace(evidence, error=error, errors=errors, null_imposed=test)
+
+
+def _direct_source(solver: Solver, sample: Sample, draws: Draws, resamplable: bool) -> str | None:
+    pilot = sample.pilot
+    unpenalised = isinstance(pilot, LeastSquaresPilot) and solver.basis is pilot.fit.basis
+    if unpenalised and isinstance(draws, MultiplierDraws):
+        return "wild"
+    return (
+        "own" if solver.has_errors and (resamplable or isinstance(draws, ResponseDraws)) else None
+    )
 
 
 def _worthwhile(solver: Solver, draws: Draws, df: Array) -> bool:
@@ -76,16 +123,10 @@ def _worthwhile(solver: Solver, draws: Draws, df: Array) -> bool:
     return worth_studentizing(pieces.count, df, cost)
 
 
-def wild_t_task(sample: Sample, draws: MultiplierDraws) -> tuple[WildT, Task]:
-    """Return the t statistics of a least-squares pilot, and the task that evaluates them."""
-    pilot = sample.pilot
-    assert isinstance(pilot, LeastSquaresPilot)
-    statistics = WildT(pilot.leverage, pilot.fit.residuals, POWERS[draws.form])
-    n, rank = draws.units.count, pilot.fit.basis.rank
-    size = batch_size(32 * n + 400 * rank)
-    return statistics, Task(
-        partial(_wild_t, statistics, draws), size, 12 * (n + 20) * rank * pilot.fit.coef.size
-    )
+def _padded(array: Array, width: int) -> Array:
+    """Add NaN along the last axis, for the components of a user's statistic."""
+    extra = np.full((*array.shape[:-1], width - array.shape[-1]), np.nan)
+    return np.concatenate([array, extra], axis=-1)
 
 
 def _wild_t(statistics: WildT, draws: MultiplierDraws, batch: range) -> Batch:

@@ -18,9 +18,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skboot._functional import Functional, Moments, Weighted
-from skboot._typing import Array
+from skboot._data import dtype_of
+from skboot._functional import Functional, Moments, Traits, Weighted
+from skboot._typing import Array, Table
 from skboot.inference.components import Components
+from skboot.inference.unseen import Unseen
 from skboot.linalg.least_squares import LeastSquares
 
 __all__ = [
@@ -54,6 +56,12 @@ def _spread(squares: Array, first: Array) -> Array:
 class _Mean(Moments):
     """The mean of each column: ``mean(x)``."""
 
+    def traits(self, samples: tuple[Table, ...]) -> Traits:
+        if dtype_of(samples[0]).kind != "b":
+            return Traits()
+        n, *columns = samples[0].shape
+        return Traits(bounds=(0.0, 1.0), unseen=Unseen(np.full(np.prod(columns, dtype=int), n)))
+
     def expand(self, x: Array) -> tuple[list[Array], Combine]:
         centre = _middle(x)
         return [x - centre], lambda means: centre + means
@@ -62,7 +70,8 @@ class _Mean(Moments):
 class _Variance(Moments):
     """The variance of each column, with divisor n: ``variance(x)``."""
 
-    bounds = (0.0, np.inf)
+    def traits(self, samples: tuple[Table, ...]) -> Traits:
+        return Traits(bounds=(0.0, np.inf))
 
     def expand(self, x: Array) -> tuple[list[Array], Combine]:
         x, k = x - _middle(x), x.shape[1]
@@ -102,7 +111,9 @@ class _Correlation(Moments):
 
     n_samples = 2
     needs_pairs = True
-    bounds = (-1.0, 1.0)
+
+    def traits(self, samples: tuple[Table, ...]) -> Traits:
+        return Traits(bounds=(-1.0, 1.0))
 
     def expand(self, x: Array, y: Array) -> tuple[list[Array], Combine]:
         x, y = np.broadcast_arrays(x - _middle(x), y - _middle(y))
@@ -147,7 +158,10 @@ class _Ranked(Weighted):
 class _Quantile(_Ranked):
     """The median of each column: ``median(x)``."""
 
-    kind = "quantile"
+    def traits(self, samples: tuple[Table, ...]) -> Traits:
+        n, *columns = samples[0].shape
+        levels = np.repeat(self.points.ravel(), np.prod(columns, dtype=int))
+        return Traits("quantile", arbitrary=True, unseen=Unseen(np.full(len(levels), n), levels))
 
     def reader(self, ordered: Array) -> Callable[[Array], Array]:
         def read(cumulative: Array) -> Array:
@@ -168,12 +182,8 @@ class _Quantile(_Ranked):
 
         def evaluate(ids: Array) -> Array:
             m, drawn = ids.shape[1], ranks.take(ids)
-            low, high = (
-                np.clip(np.ceil(m * (self.points.item() + np.array([-1e-13, 1e-13]))), 1, m).astype(
-                    int
-                )
-                - 1
-            )
+            ends = np.ceil(m * (self.points.item() + np.array([-1e-13, 1e-13])))
+            low, high = np.clip(ends, 1, m).astype(int) - 1
             drawn.partition(low)
             above = drawn[:, low] if high == low else drawn[:, high:].min(axis=1)
             return (ordered[drawn[:, low]] + ordered[above])[:, None] / 2
@@ -182,8 +192,8 @@ class _Quantile(_Ranked):
 
 
 class _Ecdf(_Ranked):
-    kind = "distribution"
-    bounds = (0.0, 1.0)
+    def traits(self, samples: tuple[Table, ...]) -> Traits:
+        return Traits("distribution", bounds=(0.0, 1.0))
 
     def reader(self, ordered: Array) -> Callable[[Array], Array]:
         counts = np.searchsorted(ordered, self.points.ravel(), side="right")
@@ -205,7 +215,9 @@ class _LeastSquares(Functional):
 
     n_samples = 2
     needs_pairs = True
-    kind = "coefficients"
+
+    def traits(self, samples: tuple[Table, ...]) -> Traits:
+        return Traits("coefficients")
 
     def shape(self, *samples: Array) -> tuple[int, ...]:
         X, y = samples

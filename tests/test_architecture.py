@@ -6,11 +6,11 @@ from pathlib import Path
 import skboot
 
 LAYERS = [
-    ["_typing", "exceptions"],
+    ["_typing", "_text", "exceptions"],
     ["_sklearn", "_checks", "_warnings"],
     ["_data", "linalg", "_engine"],
-    ["schemes", "inference"],
-    ["models", "_functional", "_report", "plotting"],
+    ["_samples", "schemes", "inference"],
+    ["_options", "models", "_functional", "_report", "plotting"],
     ["functionals", "prediction"],
     ["solvers"],
     ["_studentize"],

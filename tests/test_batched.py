@@ -151,6 +151,15 @@ def test_a_weighted_scaler_before_a_penalty(data, scheme, final):
     compare(make_pipeline(pre.StandardScaler(), final), *data, scheme)
 
 
+@pytest.mark.parametrize("scheme", ["pairs", "cluster", "block"])
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(1e-3)])
+def test_errors_of_replicates_that_lose_several_directions(data, scheme, model):
+    X, y, _ = data
+    rare = np.isin(np.arange(120), [0, 30, 60, 90, 119])[:, None]
+    fitted = compare(model, np.c_[X, rare, rare * X], y, scheme=scheme, studentize=True)
+    assert np.isfinite(fitted.conf_int(0.1, method="symmetric")[:3]).all()
+
+
 def test_a_statistic_on_the_batched_path(data):
     X, y, _ = data
     compare(logistic(1), X, y > 1, statistic=lambda m: m.predict_proba(X[:2])[:, 1])

@@ -387,3 +387,19 @@ def test_an_axis_that_is_not_scipys_usual_one(rng):
     data = tuple(rng.normal(size=(2, 20)))
     result = boot(data, stats.spearmanr, paired=True, n_resamples=9)
     assert_allclose(result.estimate, stats.spearmanr(*data))
+
+
+def test_a_quantile_that_may_lie_beyond_the_data_has_no_limit_there(rng):
+    x = rng.normal(size=(150, 2))
+    result = bootstrap(x, functionals.quantile([0.01, 0.9, 0.99]), random_state=0)
+    unbounded = [[[True, False]] * 2, [[False, False]] * 2, [[False, True]] * 2]
+    assert np.isinf(result.conf_int()).tolist() == unbounded
+    assert np.isfinite(result.conf_int(method="percentile")).all()
+    assert_allclose(result.p_values(100)[2], 0.99**150)  # the sign test's
+    assert "cannot bound it on that side" in " ".join(result.summary().notes)
+
+
+def test_a_share_of_none_gets_the_exact_binomial_limit():
+    exact = stats.binomtest(0, 40).proportion_ci()
+    assert_allclose(bootstrap(np.zeros(40, dtype=bool), np.mean).conf_int(), exact)
+    assert_allclose(bootstrap(np.zeros(40), np.mean).conf_int(), 0)

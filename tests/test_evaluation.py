@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from helpers import drawn_rows, groups_for, logistic
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn import config_context, metrics
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -210,3 +211,25 @@ def test_a_lost_class_spares_other_scorers(binary):
 def test_a_scorer_that_returns_a_dict(linear):
     result = validate(Ridge(), *linear, scoring=lambda m, X, y: {"own": m.score(X, y)})
     assert result.oob["own"] == pytest.approx(validate(Ridge(), *linear).oob)
+
+
+@pytest.mark.parametrize(
+    ("metric", "trials"),
+    [(metrics.accuracy_score, 50), (metrics.recall_score, 20), (metrics.roc_auc_score, 20)],
+)
+def test_a_perfect_score_gets_the_exact_binomial_limit(metric, trials):
+    y = np.r_[np.ones(20, int), np.zeros(30, int)]
+    result = bootstrap_metric(metric, y, {"perfect": y, "other": np.roll(y, 5)}, random_state=0)
+    exact = stats.binomtest(trials, trials)
+    assert_allclose(result.conf_int()[0], exact.proportion_ci())
+    assert_allclose(result.conf_int(alternative="greater")[0, 0], 0.05 ** (1 / trials))
+    assert_allclose(result.p_values(0.9)[0], 2 * 0.9**trials)
+    assert_allclose(result.conf_int(method="percentile")[0], 1)
+    assert_allclose(result.select(["other"]).conf_int(), result.conf_int()[1:])
+    assert "'perfect' is the same in every resample" in str(result.summary())
+
+
+def test_a_perfect_score_counts_groups_as_its_trials():
+    y, groups = np.arange(60) % 2, np.arange(60) // 6
+    result = bootstrap_metric(metrics.accuracy_score, y, y, scheme="cluster", groups=groups)
+    assert_allclose(result.conf_int(), stats.binomtest(10, 10).proportion_ci())

@@ -59,7 +59,7 @@ def test_chunks_change_nothing(linear, monkeypatch, model, simultaneous):
     X, y = linear
     fitted = regress(model, scheme="wild").fit(X, np.c_[y, -y])
     whole = fitted.predict_conf_int(X, simultaneous=simultaneous), fitted.predict(X, True)[1]
-    monkeypatch.setattr("skboot.prediction.bands._CHUNK_CELLS", 59 * 2 * 25)
+    monkeypatch.setattr("skboot._data._CHUNK_CELLS", 59 * 2 * 25)
     assert whole[0].shape == fitted.predict_interval(X).shape == (60, 2, 2)
     assert_allclose(fitted.predict_conf_int(X, simultaneous=simultaneous), whole[0])
     assert_allclose(fitted.predict(X, return_std=True)[1], whole[1])
@@ -169,5 +169,5 @@ def test_the_covariance_shortcut_equals_the_replicates(linear, monkeypatch, simu
     with monkeypatch.context() as patch:
         patch.setattr("skboot.prediction.bands.Answers", None)  # the shortcut must run
         fast = fitted.predict_conf_int(X, **settings)
-    monkeypatch.setattr("skboot.prediction.bands.Bands._covariance_factors", lambda self: None)
+    monkeypatch.setattr("skboot.prediction.bands.Bands._linear", lambda self: None)
     assert_allclose(fast, fitted.predict_conf_int(X, **settings))

@@ -12,13 +12,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skboot._data import as_table
 from skboot._engine import one_blas_thread
+from skboot._options import Options
 from skboot._report import report
-from skboot._run import Options, resample
+from skboot._run import resample
 from skboot._typing import Array, Estimator, Seed, Table
 from skboot._warnings import record
 from skboot.estimators.coefficients import CoefficientInference
 from skboot.estimators.inputs import Inputs
-from skboot.estimators.keeping import check_memory, keep
+from skboot.estimators.keeping import keep
+from skboot.estimators.memory import check_memory
 from skboot.estimators.outcome import conclude
 from skboot.estimators.problem import Problem, is_light
 from skboot.exceptions import NoInferenceError

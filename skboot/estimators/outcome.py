@@ -51,40 +51,37 @@ class Outcome:
 
 def conclude(problem: Problem, run: Run) -> tuple[Outcome, list[str]]:
     """Build the results, and the sentences to warn with."""
-    terms, statistic = problem.terms, problem.statistic
-    size = len(terms.names)
+    terms, reason = problem.terms, refusal(problem, run)
     evidence, explained = mark_unsupported(problem, run)
-    names = [*terms.names, *(statistic.components.names if statistic else ())]
-    shown = np.ones(len(names), dtype=bool)
-    shown[: size : terms.shape[1]] = terms.has_intercept
-
-    reason = refusal(problem, run)
-    shown[:size] &= reason is None
+    own_names = problem.statistic.components.names if problem.statistic else ()
+    names = np.array([*terms.names, *own_names], dtype=object)
+    columns = terms.reported if reason is None else terms.reported[:0]
+    shown = np.append(columns, np.arange(len(terms.names), len(names)))
+    explained = [(mask[shown], text) for mask, text in explained]
     notes = describe_missing(
-        evidence.take(np.flatnonzero(shown)),
-        np.array(names, dtype=object)[shown].tolist(),
-        run.batch,
-        of_model=True,
-        explained=[(mask[shown], text) for mask, text in explained],
+        evidence.take(shown), names[shown].tolist(), run.batch, True, explained
     )
-    selected = None
-    if terms.attribute:
-        raw = run.batch.arrays["values"][:, :size]
-        selected = ((raw != 0) & ~np.isnan(raw)).mean(axis=0)[shown[:size]]
 
-    own = None
-    if statistic is not None:
-        part = evidence.take(slice(size, None))
-        part = replace(part, draws=part.draws.settled(), point=_settled_point(part))
-        context = Context(run.draws.label, run.kind("model"), tuple(notes))
-        own = BootstrapResult(part, statistic.components, context)
-    columns = np.flatnonzero(shown[:size])
+    raw = run.batch.arrays["values"]
+    selected = ((raw != 0) & ~np.isnan(raw)).mean(axis=0)[columns] if terms.attribute else None
     result = reason or BootstrapResult(
         evidence.take(columns),
-        Components((len(columns),), tuple(names[j] for j in columns)),
+        Components(columns.shape, tuple(names[columns])),
         _term_context(problem, run, notes, selected),
     )
+    own = _statistic_result(problem, run, evidence, notes)
     return Outcome(result, own, terms.features, terms.linear, terms.has_intercept, selected), notes
+
+
+def _statistic_result(
+    problem: Problem, run: Run, evidence: Evidence, notes: list[str]
+) -> BootstrapResult | None:
+    if problem.statistic is None:
+        return None
+    own = evidence.take(slice(len(problem.terms.names), None))
+    own = replace(own, draws=own.draws.settled(), point=_settled_point(own))
+    context = Context(run.draws.label, run.kind("model"), tuple(notes))
+    return BootstrapResult(own, problem.statistic.components, context)
 
 
 def _settled_point(evidence: Evidence) -> Values:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from skboot._checks import check_option
-from skboot._run import Options
+from skboot._options import Options
+from skboot._text import listing
 from skboot._typing import Array, Estimator, Table
 from skboot.estimators.inputs import Inputs
 from skboot.exceptions import SeparationError
-from skboot.inference.summary import listing
 from skboot.models.fixed_design import NotBatchableError
 from skboot.models.objective import SQUARED_ERROR, objective_of
 from skboot.models.pilot import make_pilot

@@ -5,15 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
+from sklearn import config_context, metrics
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
 from skboot._typing import Array, Estimator, Table
 from skboot.evaluation.kernels import KERNELS
-from skboot.evaluation.metric import defined
+from skboot.evaluation.undefined import defined
 from skboot.models.structure import Anatomy
 from skboot.models.training import Training
+from skboot.schemes._streams import Purpose, Streams
 
 _PROBA, _RANKING, _LABELS = ("predict_proba",), ("decision_function", "predict_proba"), ("predict",)
 #: Scorers whose metric has a kernel, with the methods that they call.
@@ -33,7 +34,19 @@ _NAMED = {
 _SHUFFLES = 200
 
 
-def name_scorers(scoring: Any, full: Estimator, X: Table, y: Array) -> dict[str, Any] | None:
+def make_scorers(
+    scoring: Any, full: Estimator, data: Training, streams: Streams
+) -> tuple[dict[str, "Scorer"], bool]:
+    """Return the scorers by name, and whether `scoring` has a form that gives several."""
+    # Weights go straight to the scorers, which under routing would have to request them.
+    with config_context(enable_metadata_routing=False):
+        several = _several(scoring, full, data.copy().X, data.y)
+        named = several or {scoring if isinstance(scoring, str) else "score": scoring}
+        scorers = {name: Scorer(each, full, data, streams) for name, each in named.items()}
+    return scorers, bool(several)
+
+
+def _several(scoring: Any, full: Estimator, X: Table, y: Array) -> dict[str, Any] | None:
     """Turn the forms of scikit-learn's `scoring` that give several scores into a dict."""
     if isinstance(scoring, Mapping):
         return dict(scoring)
@@ -55,41 +68,44 @@ class Scorer:
     ----------
     apparent : float
         The full fit's score on all rows.
+    chance : float
+        Its score if the responses had nothing to do with the features.
     """
 
-    def __init__(
-        self, scoring: Any, full: Estimator, data: Training, features: Callable[[Array], Table]
-    ):
+    def __init__(self, scoring: Any, full: Estimator, data: Training, streams: Streams):
         self.scorer, self.data = check_scoring(full, scoring), data
-        self.everyone = np.arange(len(data.y))
-        self.apparent = self._call(full, features(self.everyone), self.everyone, data.y)
-        self.kernel, self.sign, self.n_classes = None, 1.0, len(getattr(full, "classes_", ()))
-        name = _default_name(full) if scoring is None else scoring
+        self.everyone, self.n_classes = np.arange(len(data.y)), len(getattr(full, "classes_", ()))
+        self.apparent = self._call(full, data.copy().X, self.everyone, data.y)
+        self.kernel, name = None, _default_name(full) if scoring is None else scoring
         if isinstance(name, str) and name in _NAMED:
             metric, methods = _NAMED[name]
             self.method = next(method for method in methods if hasattr(full, method))
             self.sign = -1.0 if name.startswith("neg_") else 1.0
-            predictions = self._predict(full, features(self.everyone))
-            if KERNELS[metric].matches(
-                data.y, predictions, data.weights, self.sign * self.apparent
-            ):
+            predictions, value = self._predict(full, data.copy().X), self.sign * self.apparent
+            if KERNELS[metric].matches(data.y, predictions, data.weights, value):
                 self.kernel = KERNELS[metric]
+        self.chance = self._without_information(
+            full, data.copy().X, streams.generator(Purpose.FOLDS)
+        )
 
     def on_resample(
         self, model: Estimator, features: Callable[[Array], Table], rows: Array
     ) -> Array:
         """Score a resample's fit on that resample, on all rows, and on the rows left out."""
-        counts = np.bincount(rows, minlength=len(self.everyone))
-        if self.kernel is None:
-            sets = (rows, self.everyone, np.flatnonzero(counts == 0))
-            return np.array([self._or_nan(model, features, part) for part in sets])
-        weights = np.stack([counts, np.ones(len(counts)), counts == 0])
-        predictions = self._predict(model, features(self.everyone))
+        if self.kernel is not None:
+            return self.from_predictions(model, features(self.everyone), rows)
+        sets = (rows, self.everyone, np.setdiff1d(self.everyone, rows))
+        return np.array([self._or_nan(model, features, part) for part in sets])
+
+    def from_predictions(self, model: Estimator, X: Table, rows: Array) -> Array:
+        """Give the same three scores by the kernel, from one prediction of all rows `X`."""
         if self.method != "predict" and len(model.classes_) < self.n_classes:
             return np.full(3, np.nan)
-        return self._by_kernel(self.data.y, predictions, weights)
+        counts = np.bincount(rows, minlength=len(self.everyone))
+        weights = np.stack([counts, np.ones(len(counts)), counts == 0])
+        return self._by_kernel(self.data.y, self._predict(model, X), weights)
 
-    def without_information(self, full: Estimator, X: Table, rng: np.random.Generator) -> float:
+    def _without_information(self, full: Estimator, X: Table, rng: np.random.Generator) -> float:
         """Score the full fit with each row's features paired with other rows' responses.
 
         All n cyclic shifts of y would give every pair once; this takes an even sample of them.
@@ -97,7 +113,8 @@ class Scorer:
         n, y, order = len(self.everyone), self.data.y, rng.permutation(len(self.everyone))
         count = min(n, _SHUFFLES, max(2_000_000 // n, 10))
         shifts = np.arange(n) if count == n else rng.choice(n, count, replace=False)
-        partners = (order[(np.argsort(order) + shift) % n] for shift in shifts)
+        places = np.argsort(order)
+        partners = (order[(places + shift) % n] for shift in shifts)
         if self.kernel is None:
             scores = [self._call(full, X, rows, y[rows]) for rows in partners]
         else:

@@ -48,8 +48,9 @@ class Answers:
         check_option("alternative", alternative, SIDES)
         self.side, self.automatic = SIDES[alternative], method == "auto"
         self._one_scale = self.automatic and kind == "distribution"
-        self.evidence = evidence if self.automatic else replace(evidence, bounds=(-np.inf, np.inf))
-        self.unknown = np.isnan(evidence.estimate)
+        if not self.automatic:  # a named method is its formula and no more
+            evidence = replace(evidence, bounds=(-np.inf, np.inf), unseen=None)
+        self.evidence, self.unknown = evidence, np.isnan(evidence.estimate)
         if self.automatic:
             self.methods = choose_methods(evidence, kind)
         else:

@@ -5,7 +5,10 @@ They come from the study in ``benchmarks/coverage.py``; ``docs/intervals.md`` ex
 
 import numpy as np
 
+from skboot._text import listing
 from skboot._typing import Array
+from skboot._warnings import warn
+from skboot.exceptions import BootstrapWarning
 from skboot.inference.evidence import Evidence
 from skboot.inference.intervals import t_statistics
 from skboot.inference.procedures import obstacle
@@ -27,6 +30,11 @@ PREFERENCES = {
 _SMALL_SAMPLE = 150
 _FEW_DF = 40
 _AFFORDABLE = 2_000_000
+
+
+def kind_of_map(kind: str) -> str:
+    """Name the rule for a nonlinear function of the components, which may be skewed."""
+    return "statistic" if kind in ("coefficients", "serial", "reweighted") else kind
 
 
 def worth_studentizing(n_units: int, df: Array, cost: float) -> bool:
@@ -66,7 +74,22 @@ def _tied(evidence: Evidence) -> Array:
     return np.abs(evidence.replicates - evidence.estimate) <= evidence.ties()
 
 
-def on_the_edge(evidence: Evidence) -> Array:
+def refuse_extremes(evidence: Evidence, names: list[str]) -> Array:
+    """Find and report the components that the bootstrap fails for. Raise if that is all."""
+    if (edge := _on_the_edge(evidence)).any():
+        message = (
+            f"The bootstrap fails for {listing(np.array(names)[edge])}: as for a sample's "
+            "maximum, many replicates equal the estimate and none passes it. Use "
+            "scheme=Subsample(rate=...) from skboot.schemes; the end of a uniform distribution "
+            "has rate=1."
+        )
+        if edge.all():
+            raise ValueError(message)
+        warn(BootstrapWarning(message))
+    return edge
+
+
+def _on_the_edge(evidence: Evidence) -> Array:
     """Find components that behave as a sample's maximum does.
 
     Many replicates equal the estimate, none passes it, and it hangs on a unit or two.

@@ -1,12 +1,13 @@
 """A statistic's value, of whatever form, as a named flat vector."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from skboot._data import as_floats, is_frame
+from skboot._text import listing
 from skboot._typing import Array
 
 
@@ -39,6 +40,31 @@ class Components:
                 "Return a dict or a Series, whose entries are aligned by label."
             )
         return flat
+
+    def positions(self, terms: Iterable[Any]) -> Array:
+        """Look up components by name or position."""
+        return np.array([self._position(term) for term in terms], dtype=int)
+
+    def picks(self, terms: Iterable[Any]) -> Array:
+        """Return a row of weights for each of `terms`, which picks it alone."""
+        return (self.positions(terms)[:, None] == np.arange(len(self.names))).astype(float)
+
+    def weights(self, weights: Any) -> Array:
+        """Check a vector or matrix of weights, and return a matrix."""
+        matrix = np.atleast_2d(np.asarray(weights, dtype=float))
+        if matrix.shape[1:] != (len(self.names),):
+            raise ValueError(
+                f"Give one weight for each of {listing(self.names)}; got {np.shape(weights)}."
+            )
+        return matrix
+
+    def _position(self, term: Any) -> int:
+        names = self.names
+        if isinstance(term, int | np.integer) and -len(names) <= term < len(names):
+            return int(term) % len(names)
+        if not isinstance(term, str) or names.count(term) != 1:
+            raise ValueError(f"{term!r} does not name exactly one of {listing(names, 20)}.")
+        return names.index(term)
 
 
 def name_of(function: Any) -> str:

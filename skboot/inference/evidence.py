@@ -1,11 +1,13 @@
 """What a bootstrap run leaves for inference."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skboot._typing import Array
 from skboot.inference.restricted import NullImposed
+from skboot.inference.unseen import Unseen
 from skboot.inference.values import Values, centre, count_by_column, spread
 
 #: Share of infinite replicates from which a 95% interval, and the standard error, are infinite.
@@ -31,6 +33,7 @@ class Evidence:
     df: Array | float = np.inf
     #: The range in which the components are known to lie.
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    unseen: Unseen | None = None
 
     @property
     def estimate(self) -> Array:
@@ -56,6 +59,17 @@ class Evidence:
             errors=None if self.errors is None else self.errors[:, columns],
             null_imposed=self.null_imposed and self.null_imposed.take(columns),
             df=self.df[columns] if isinstance(self.df, np.ndarray) else self.df,
+            unseen=self.unseen and self.unseen.take(columns),
+        )
+
+    def derive(self, convert: Callable[[Values], Values], weights: Array | None) -> "Evidence":
+        """Return the evidence for a function of the components; linear, if it has `weights`."""
+        df = np.broadcast_to(self.df, len(self.estimate))
+        # A combination is known no better than the least known of its terms.
+        df = np.median(df) if weights is None else np.where(weights, df, df.max()).min(axis=1)
+        jackknife = self.jackknife and convert(self.jackknife)
+        return Evidence(
+            convert(self.point), convert(self.draws), jackknife, self.jackknife_strata, df=df
         )
 
     def moments(self) -> tuple[Array, Array]:

@@ -64,12 +64,8 @@ def symmetric(evidence: Evidence) -> Limits:
 
 def bca(evidence: Evidence) -> Limits:
     """Efron's bias-corrected and accelerated quantiles."""
-    replicates = evidence.replicates
-    quantiles, deviations, ties = (
-        Quantiles(replicates),
-        replicates - evidence.estimate,
-        evidence.ties(),
-    )
+    quantiles, ties = Quantiles(evidence.replicates), evidence.ties()
+    deviations = evidence.replicates - evidence.estimate
     below = ((deviations < -ties).sum(axis=0) + (deviations <= ties).sum(axis=0)) / 2
     count = np.maximum(quantiles.size - quantiles.missing, 1)
     z0, a = ndtri(np.clip(below, 0.5, count - 0.5) / count), acceleration(evidence)

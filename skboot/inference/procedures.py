@@ -72,6 +72,7 @@ def procedure(evidence: Evidence, method: str, side: int) -> Procedure:
 class _FromTails:
     def __init__(self, evidence: Evidence, method: str, side: int):
         self.formula, self.side = _FORMULAS[method](evidence), side
+        self.estimate, self.unseen = evidence.estimate, evidence.unseen
         self.n_tails = 1 if side else 2
         replicates = evidence.replicates
         self.slots = len(replicates) + 1
@@ -82,6 +83,8 @@ class _FromTails:
         tail = np.asarray(alpha) / self.n_tails
         with np.errstate(invalid="ignore"):
             lower, upper = self.formula(tail)
+        if self.unseen is not None:
+            lower, upper = self.unseen.widen(self.estimate, lower, upper, np.asarray(alpha), tail)
         # Whatever the formula, a tail that is wholly missing has no limit.
         rank = np.floor(np.maximum(tail * self.slots + 1e-9, 1))
         return (

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skboot._typing import Array
-from skboot._warnings import warn
-from skboot.exceptions import BootstrapWarning
 from skboot.inference.answers import Answers
-from skboot.inference.auto import on_the_edge
+from skboot.inference.auto import kind_of_map, refuse_extremes
 from skboot.inference.components import Components, name_of
 from skboot.inference.evidence import Context, Evidence
 from skboot.inference.joint import WaldTest, wald
-from skboot.inference.summary import Summary, listing
+from skboot.inference.summary import Summary
 from skboot.inference.tabulate import tabulate
 from skboot.inference.values import Values
 
@@ -200,9 +198,7 @@ class BootstrapResult:
         -------
         BootstrapResult
         """
-        columns = np.array(
-            [self._position(t) for t in ([terms] if isinstance(terms, str) else terms)]
-        )
+        columns = self._components.positions([terms] if isinstance(terms, str) else terms)
         return self._take(columns, columns.shape)
 
     def contrast(self, first: str | int | ArrayLike, second: Any = None) -> "BootstrapResult":
@@ -222,15 +218,15 @@ class BootstrapResult:
         -------
         BootstrapResult
         """
+        own = self._components
         if second is not None:
-            i, j = self._position(first), self._position(second)
-            weights = self._picks([i]) - self._picks([j])
-            components = Components((), (f"{self.names[i]} - {self.names[j]}",))
+            i, j = own.positions([first, second])
+            weights = own.picks([i]) - own.picks([j])
+            components = Components((), (f"{own.names[i]} - {own.names[j]}",))
         elif np.ndim(first) == 0:
-            i = self._position(first)
-            return self._take(np.array([i]), ())
+            return self._take(own.positions([first]), ())
         else:
-            weights = self._weights(first)
+            weights = own.weights(first)
             components = Components.of(np.zeros(np.shape(first)[:-1]), "contrast")
         return self._derive(lambda values: values.combine(weights), components, weights)
 
@@ -248,10 +244,10 @@ class BootstrapResult:
         WaldTest
             With ``statistic``, ``pvalue`` and ``df``.
         """
-        if np.ndim(terms) == 2:
-            weights = self._weights(terms)
-        else:
-            weights = self._picks([self._position(term) for term in np.atleast_1d(terms).tolist()])
+        own = self._components
+        weights = (
+            own.weights(terms) if np.ndim(terms) == 2 else own.picks(np.atleast_1d(terms).tolist())
+        )
         if not len(weights):
             raise ValueError("wald_test needs at least one term.")
         evidence = self.contrast(weights)._evidence
@@ -294,21 +290,8 @@ class BootstrapResult:
 
     def _answers(self, method: str, alternative: str) -> Answers:
         answers = Answers(self._evidence, method, alternative, self._context.kind)
-        if (
-            method == "auto"
-            and self._context.arbitrary
-            and (edge := on_the_edge(self._evidence)).any()
-        ):
-            message = (
-                f"The bootstrap fails for {listing(np.array(self.names)[edge].tolist())}: as for "
-                "a sample's maximum, many replicates equal the estimate and none passes it. Use "
-                "scheme=Subsample(rate=...) from skboot.schemes; the end of a uniform "
-                "distribution has rate=1."
-            )
-            if edge.all():
-                raise ValueError(message)
-            warn(BootstrapWarning(message))
-            answers.unknown |= edge
+        if method == "auto" and self._context.arbitrary:
+            answers.unknown |= refuse_extremes(self._evidence, self.names)
         return answers
 
     def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
@@ -323,39 +306,9 @@ class BootstrapResult:
         components: Components,
         weights: Array | None = None,
     ) -> "BootstrapResult":
-        old, kind = self._evidence, self._context.kind
-        jackknife = old.jackknife and convert(old.jackknife)
-        df = np.broadcast_to(old.df, len(self.names))
-        # A combination is known no better than the least known of its terms.
-        df = np.median(df) if weights is None else np.where(weights, df, df.max()).min(axis=1)
-        new = Evidence(
-            convert(old.point), convert(old.draws), jackknife, old.jackknife_strata, df=df
-        )
-        kind = (
-            "statistic"
-            if kind in ("coefficients", "serial", "reweighted") and weights is None
-            else kind
-        )
-        return BootstrapResult(new, components, replace(self._context, kind=kind, selected=None))
-
-    def _position(self, term: Any) -> int:
-        names = self.names
-        if isinstance(term, int | np.integer) and -len(names) <= term < len(names):
-            return int(term) % len(names)
-        if not isinstance(term, str) or names.count(term) != 1:
-            raise ValueError(f"{term!r} does not name exactly one of {listing(names, 20)}.")
-        return names.index(term)
-
-    def _picks(self, positions: list[int]) -> Array:
-        return (np.array(positions)[:, None] == np.arange(len(self.names))).astype(float)
-
-    def _weights(self, weights: Any) -> Array:
-        matrix = np.atleast_2d(np.asarray(weights, dtype=float))
-        if matrix.shape[1:] != (len(self.names),):
-            raise ValueError(
-                f"Give one weight for each of {listing(self.names)}; got {np.shape(weights)}."
-            )
-        return matrix
+        kind = self._context.kind if weights is not None else kind_of_map(self._context.kind)
+        context = replace(self._context, kind=kind, selected=None)
+        return BootstrapResult(self._evidence.derive(convert, weights), components, context)
 
 
 def _broadcast(null: ArrayLike, shape: tuple[int, ...]) -> Array:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from skboot._text import align, shorten
 from skboot._typing import Array
 
 _MAX_ROWS = 40
-_MAX_NAME = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,22 +123,3 @@ def _format(numbers: Array) -> list[str]:
         digits = np.clip(int(np.log10(finite.max() / se)) + 2, 2, 12)
         return [f"{number:.{digits}e}" for number in numbers]
     return [f"{round(number, decimals) + 0.0:.{max(decimals, 0)}f}" for number in numbers.tolist()]
-
-
-def align(rows: list[list[str]]) -> list[str]:
-    """Lay out a table, with the first column on the left and the others on the right."""
-    first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, rest)]) for name, *cells in rows]
-
-
-def shorten(name: str) -> str:
-    """Fit a name on part of a line."""
-    name = " ".join(name.splitlines())
-    half = _MAX_NAME // 2
-    return name if len(name) <= _MAX_NAME else f"{name[: half - 3]}...{name[-half:]}"
-
-
-def listing(names: list[str], most: int = 6) -> str:
-    """Join names for a message."""
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

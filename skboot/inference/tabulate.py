@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skboot._text import listing
 from skboot._typing import Array
 from skboot.inference.answers import Answers
 from skboot.inference.components import name_of
 from skboot.inference.evidence import Context, Evidence
-from skboot.inference.summary import Summary, listing
+from skboot.inference.summary import Summary
 from skboot.inference.values import Values
 
 Transform = Callable[[Array], Array]
@@ -43,9 +44,7 @@ def tabulate(
 
 def _describe(methods: Array, labels: Array) -> str:
     usual, *others = sorted(dict.fromkeys(methods), key=lambda name: -(methods == name).sum())
-    return "; ".join(
-        [usual, *(f"{m} for {listing(labels[methods == m].tolist(), 3)}" for m in others)]
-    )
+    return "; ".join([usual, *(f"{m} for {listing(labels[methods == m], 3)}" for m in others)])
 
 
 def _doubts(labels: Array, evidence: Evidence, limits: Array, explained: bool) -> list[str]:
@@ -57,9 +56,9 @@ def _doubts(labels: Array, evidence: Evidence, limits: Array, explained: bool) -
         "{} has no finite value in some replicates, which counts against the interval.": missing,
         "The bootstrap fails for {}, as for a sample's maximum.": refused,
     }
-    return [
-        text.format(listing(labels[mask].tolist())) for text, mask in doubts.items() if mask.any()
-    ]
+    if evidence.unseen is not None:
+        doubts |= evidence.unseen.doubts(evidence.estimate, limits)
+    return [text.format(listing(labels[mask])) for text, mask in doubts.items() if mask.any()]
 
 
 def _transformed(
@@ -71,7 +70,7 @@ def _transformed(
     if not monotone.all():
         raise ValueError(
             f"{name_of(transform)} is not defined and monotone within the interval of "
-            f"{listing(labels[finite][~monotone].tolist())}, so it cannot map the limits. Use map."
+            f"{listing(labels[finite][~monotone])}, so it cannot map the limits. Use map."
         )
     moved = transform(limits + noise[:, None] / 2) - transform(limits - noise[:, None] / 2)
     return np.sort(transform(limits)), np.abs(moved).mean(axis=1)

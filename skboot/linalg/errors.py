@@ -83,7 +83,10 @@ class Sandwich:
         hessian = sum(bent[:, rows] @ self._weighted(rows) for rows in self.pieces)
         ridge = (basis.penalty if penalties is None else penalties) + 1e-10 * np.eye(basis.rank)
         inverse = np.linalg.inv(np.asarray(hessian)[:, self.position] + ridge)
-        packed = inverse[:, self.first, self.second] * (2 - (self.first == self.second))
+        # Where rank is lost, the rounding errors of one triangle cancel only with the other's.
+        packed = (inverse + inverse.mT)[:, self.first, self.second] / (
+            1 + (self.first == self.second)
+        )
         meat = np.zeros(1)
         for rows in self.pieces:
             outer = self._weighted(rows)

@@ -66,7 +66,7 @@ class Aligner:
         self.idle = not (full.parts.front or full.parts.searches or full.parts.targets)
         polynomial = linear and "PolynomialFeatures" in self.trace.sources.values()
         mixable = polynomial and shape[1] <= MAX_COLUMNS and not selects_features(full.parts)
-        self.design, self.origin = (full.design.X, full.origin) if mixable else (None, None)
+        self.design, self.origin = full.design.X if mixable else None, full.origin
 
     def __call__(self, fit: Fit, width: int) -> Alignment:
         """Match a fit's `width` columns with the full fit's."""

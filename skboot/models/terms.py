@@ -61,6 +61,12 @@ class Terms:
         self.features = _feature_names(full, self.shape[1] - 1)
         self.names = self._names(self.classes.row_names() if self.classes else outputs)
 
+    @property
+    def reported(self) -> Array:
+        """The flat positions of the terms, without the intercepts of a model that has none."""
+        positions = np.arange(len(self.names)).reshape(self.shape)
+        return positions[:, int(not self.has_intercept) :].ravel()
+
     def read(self, fit: Fit) -> Reading:
         """Express a fit in the full fit's terms."""
         values = self._raw(fit.parts.final)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skboot.inference.summary import shorten
+from skboot._text import shorten
 
 
 def subplots(*shape: int, **settings: Any) -> Any:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from skboot._data import in_chunks, numeric_columns, take
-from skboot._sklearn import num_samples
+from skboot._data import numeric_columns, row_chunks, take
 from skboot._typing import Array, Table
 from skboot.inference.answers import check_alpha
-from skboot.linalg.matrices import chunks
 from skboot.models.structure import Anatomy
 from skboot.prediction.bands import Bands
 from skboot.prediction.noise import Noise
@@ -53,24 +51,21 @@ class NewObservations:
     def limits(self, X: Table, alpha: float) -> Array:
         """Return limits of shape (n_rows, *shape, 2)."""
         check_alpha(alpha)
-        bands = self.bands
-        margins, n = np.array([noise.margins(alpha) for noise in self.noise]), num_samples(X)
-        limits = np.empty((n, *margins.shape))
-        pieces = chunks(n, 2 * _MOST_FEATURES, 2**23)
-        for rows, part in zip(pieces, in_chunks(X, pieces), strict=False):
-            estimate = bands.full(part)[0]
-            varies = any(noise.factors for noise in self.noise)
-            features = _features(self.full, part, estimate) if varies else estimate
-            scale = np.column_stack([noise.scale(features) for noise in self.noise])
-            se = bands.standard_error(part, _MOST_FITS).reshape(scale.shape)
-            excess = np.where(
-                np.isnan(se), np.inf, np.maximum(se**2 - (self.usual_error * scale) ** 2, 0)
-            )
-            half = scale * np.diff(margins)[:, 0] / 2
-            half = np.sqrt(half**2 + ndtri(alpha / 2) ** 2 * excess)
-            middle = estimate + scale * margins.mean(axis=1)
-            limits[rows] = middle[..., None] + half[..., None] * [-1, 1]
-        return np.clip(limits, *bands.bounds).reshape(n, *bands.shape, 2)
+        margins = np.array([noise.margins(alpha) for noise in self.noise])
+        parts = [self._limits(part, margins, alpha) for part in row_chunks(X, _MOST_FEATURES)]
+        return np.clip(np.concatenate(parts), *self.bands.bounds).reshape(-1, *self.bands.shape, 2)
+
+    def _limits(self, X: Table, margins: Array, alpha: float) -> Array:
+        estimate, varies = self.bands.full(X)[0], any(noise.factors for noise in self.noise)
+        features = _features(self.full, X, estimate) if varies else estimate
+        scale = np.column_stack([noise.scale(features) for noise in self.noise])
+        se = self.bands.standard_error(X, _MOST_FITS).reshape(scale.shape)
+        excess = np.maximum(
+            np.where(np.isnan(se), np.inf, se) ** 2 - (self.usual_error * scale) ** 2, 0
+        )
+        half = np.sqrt((scale * np.diff(margins)[:, 0] / 2) ** 2 + ndtri(alpha / 2) ** 2 * excess)
+        middle = estimate + scale * margins.mean(axis=1)
+        return middle[..., None] + half[..., None] * [-1, 1]
 
 
 def _features(full: Kept, X: Table, predictions: Array) -> Array:

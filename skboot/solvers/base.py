@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from skboot._engine import Task
+import numpy as np
+
+from skboot._engine import Batch, Task
 from skboot.inference.values import Values
 from skboot.linalg.basis import Basis
 from skboot.schemes._draws import Draws
@@ -34,6 +36,15 @@ class Solver(ABC):
     @abstractmethod
     def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
         """Return the task for `draws`. With `keep`, batches also hold what predictions need."""
+
+
+def values_of(batch: Batch) -> Values:
+    """Read a solver's batch. A term that drifts is infinite."""
+    raw = batch.arrays["values"]
+    if "drift" in batch.arrays and (drift := batch.arrays["drift"]).any():
+        drift = np.pad(drift, [(0, 0), (0, raw.shape[1] - drift.shape[1])])
+        raw = np.where(drift == 0, raw, np.copysign(np.inf, drift))
+    return Values.of(raw, batch.arrays.get("slack"))
 
 
 def batch_size(bytes_each: float, most: int = 1024) -> int:

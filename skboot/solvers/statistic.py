@@ -1,86 +1,20 @@
 """Calling a user's function on each resample."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from skboot._data import copy, take
 from skboot._engine import Batch, Task
-from skboot._sklearn import num_samples
-from skboot._typing import Array, Table
+from skboot._samples import Samples
+from skboot._typing import Array
 from skboot._warnings import record
 from skboot.inference.components import Components, name_of
 from skboot.inference.values import Values
 from skboot.schemes._draws import Draws, RowDraws
 from skboot.solvers.base import Solver, batch_size
-
-
-@dataclass(frozen=True, eq=False)
-class Samples:
-    """Paired samples, or independent ones whose rows are numbered one sample after another."""
-
-    tables: tuple[Table, ...]
-    paired: bool
-
-    @property
-    def sizes(self) -> list[int]:
-        """The length of each sample."""
-        return [num_samples(table) for table in self.tables]
-
-    @property
-    def spans(self) -> list[slice]:
-        """Each sample's row numbers."""
-        ends = self.sizes if self.paired else np.cumsum(self.sizes).tolist()
-        return [slice(end - size, end) for end, size in zip(ends, self.sizes, strict=True)]
-
-    def split(self, rows: Array) -> list[Array]:
-        """Give each sample its own rows. In a matrix, each column belongs to one sample."""
-        if self.paired:
-            return [rows] * len(self.tables)
-        first = np.atleast_2d(rows)[0]
-        return [rows[..., (first >= s.start) & (first < s.stop)] - s.start for s in self.spans]
-
-
-def parameters(function: Callable[..., Any]) -> set[str]:
-    """Name the arguments that a function takes, other than those that a partial has fixed."""
-    try:
-        return set(signature(function).parameters) - set(getattr(function, "keywords", ()))
-    except (TypeError, ValueError):  # some builtins have no signature
-        return set()
-
-
-class Caller:
-    """Calls a function in its own convention: with or without ``axis``, on one resample or many."""
-
-    def __init__(self, function: Callable[..., Any], samples: Samples, vectorized: bool | None):
-        self.function, self.samples = function, samples
-        takes_axis = "axis" in parameters(function) if vectorized is None else vectorized
-        frames = not all(isinstance(table, np.ndarray) for table in samples.tables)
-        if vectorized and frames:
-            self.samples = Samples(tuple(map(np.asarray, samples.tables)), samples.paired)
-        self.vectorized = takes_axis and (bool(vectorized) or not frames)
-        if takes_axis and not self.vectorized:
-            self.function = partial(function, axis=0)
-
-    def on_data(self, **keywords: Any) -> Any:
-        """Call on copies of the samples."""
-        return self._call([copy(table) for table in self.samples.tables], 1, keywords)
-
-    def on_rows(self, rows: Array) -> Any:
-        """Call on one resample, or if `rows` is a matrix on one for each of its rows."""
-        parts = zip(self.samples.tables, self.samples.split(rows), strict=True)
-        return self._call([take(table, own) for table, own in parts], rows.ndim, {})
-
-    def _call(self, tables: list[Table], n_leading: int, keywords: dict[str, Any]) -> Any:
-        if not self.vectorized:
-            return self.function(*tables, **keywords)
-        # As in SciPy, the observations lie along the last axis, and resamples along the one before.
-        tables = [np.moveaxis(t, range(n_leading), range(-n_leading, 0)) for t in tables]
-        return self.function(*tables, axis=-1, **keywords)
+from skboot.solvers.caller import Caller, parameters
 
 
 class StatisticSolver(Solver):
@@ -144,7 +78,7 @@ class StatisticSolver(Solver):
         if not caller.vectorized:
             return False
         # A resample of the rows in order, and one that repeats each sample's first row.
-        rows = np.arange(self.samples.spans[-1].stop)
+        rows = np.arange(self.samples.n_rows)
         other = rows.copy()
         for span in self.samples.spans:
             other[span][1::2] = span.start
