@@ -2,7 +2,9 @@
 
 import shutil
 import subprocess
+from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 
 import numpy as np
 from scipy import stats
@@ -10,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.models import B, numpy_loop, ours, simulate, wrap
-from benchmarks.report import print_table
+from benchmarks.report import marked, print_table
 from benchmarks.timing import best_of_threads, seconds, show
 from skboot import bootstrap, bootstrap_metric
 from skboot.schemes import Block
@@ -65,74 +67,68 @@ def r_data(n, p):
     return f"X <- cbind(1, matrix(rnorm({n * p}), {n})); y <- rnorm({n}); fit <- lm(y ~ X - 1)"
 
 
-def workloads():
-    """Yield a name, the target, our time, and each peer's timer."""
-    X, y = simulate(2_000, 10)
-    r_boot = (
-        "boot(y, function(d, i) .lm.fit(X[i, ], y[i])$coef, 1999, parallel='multicore', ncpus=2)"
-    )
-    peers = {
-        "NumPy loop": lambda: B * numpy_loop(X, y),
-        "R boot": lambda: in_r("boot", r_data(2000, 10), r_boot),
-    }
-    yield "Pairs least squares, 2,000 x 10", 2, ours(LinearRegression(), X, y), peers
+def mapie(X, y):
+    from mapie.regression import JackknifeAfterBootstrapRegressor
 
-    r_wild = "vcovBS(fit, R=1999, type='wild', qrjoint=TRUE)"
-    peers = {"R sandwich": lambda: in_r("sandwich", r_data(10_000, 20), r_wild)}
-    yield (
-        "Wild least squares, 10,000 x 20",
-        20,
-        ours(LinearRegression(), *simulate(10_000, 20), scheme="wild"),
-        peers,
-    )
+    def work(n_jobs):
+        peer = JackknifeAfterBootstrapRegressor(
+            LinearRegression(), 0.95, resampling=200, n_jobs=n_jobs
+        )
+        peer.fit_conformalize(X, y).predict_interval(X)
+
+    return min(seconds(partial(work, n_jobs)) for n_jobs in (1, 2))
+
+
+def regressions():
+    """Yield a name, the target, our time, and each peer's timer."""
+    ols, (X, y) = LinearRegression(), simulate(2_000, 10)
+    call = "boot(y, function(d, i) .lm.fit(X[i, ], y[i])$coef, 1999, parallel='multicore', ncpus=2)"
+    timers = {
+        "NumPy loop": lambda: B * numpy_loop(X, y),
+        "R boot": partial(in_r, "boot", r_data(2000, 10), call),
+    }
+    yield "Pairs least squares, 2,000 x 10", 2, ours(ols, X, y), timers
+
+    time = seconds(lambda: wrap(ols, n_resamples=200).fit(X, y).predict_interval(X))
+    yield "Prediction intervals, 2,000 x 10", 2, time, {"mapie": partial(mapie, X, y)}
+
+    call = "vcovBS(fit, R=1999, type='wild', qrjoint=TRUE)"
+    timers = {"R sandwich": partial(in_r, "sandwich", r_data(10_000, 20), call)}
+    time = ours(ols, *simulate(10_000, 20), scheme="wild")
+    yield "Wild least squares, 10,000 x 20", 20, time, timers
 
     (X, y), groups = simulate(10_000, 10), np.arange(10_000) % 50
-    model = wrap(LinearRegression(), scheme="wild-cluster", n_resamples=9999)
+    model = wrap(ols, scheme="wild-cluster", n_resamples=9999)
     time = seconds(lambda: (model.fit(X, y, groups=groups).conf_int(), model.p_values()))
-    yield (
-        "Wild cluster, 10,000 x 10, 50 groups",
-        100,
-        time,
-        {"wildboottest": lambda: wildboottest(X, y, groups)},
-    )
+    timers = {"wildboottest": partial(wildboottest, X, y, groups)}
+    yield "Wild cluster, 10,000 x 10, 50 groups", 100, time, timers
+
+
+def statistics():
+    """Yield the same for plain statistics."""
 
     def plain(statistic, scheme="pairs"):
-        return seconds(
-            lambda: bootstrap(
-                SERIES, statistic, scheme=scheme, n_resamples=9999, **SETTINGS
-            ).conf_int()
-        )
+        call = partial(bootstrap, SERIES, statistic, scheme=scheme, n_resamples=9999, **SETTINGS)
+        return seconds(lambda: call().conf_int())
 
-    yield (
-        "Mean, n = 10,000",
-        2,
-        plain(np.mean),
-        {"arch": lambda: arch(np.mean), "scipy": lambda: scipy(np.mean)},
-    )
+    def in_python(statistic):
+        return {"arch": partial(arch, statistic), "scipy": partial(scipy, statistic)}
+
+    yield "Mean, n = 10,000", 2, plain(np.mean), in_python(np.mean)
     yield "Mean, against compiled code", 1, plain(np.mean), {"tsbootstrap": tsbootstrap}
-    yield (
-        "Median, n = 10,000",
-        5,
-        plain(np.median),
-        {"arch": lambda: arch(np.median), "scipy": lambda: scipy(np.median)},
-    )
-    peers = {"tsbootstrap": lambda: tsbootstrap(20), "arch": lambda: arch(np.mean, 20)}
-    yield "Mean in moving blocks of 20", 2, plain(np.mean, Block(20, "moving")), peers
+    yield "Median, n = 10,000", 5, plain(np.median), in_python(np.median)
+    timers = {"tsbootstrap": partial(tsbootstrap, 20), "arch": partial(arch, np.mean, 20)}
+    yield "Mean in moving blocks of 20", 2, plain(np.mean, Block(20, "moving")), timers
 
     labels = RNG.integers(2, size=5000)
-    scores = labels + RNG.normal(size=5000)
+    data, settings = (labels, labels + RNG.normal(size=5000)), {"n_resamples": 2000}
     time = seconds(
-        lambda: bootstrap_metric(
-            roc_auc_score, labels, scores, n_resamples=2000, **SETTINGS
-        ).conf_int()
+        lambda: bootstrap_metric(roc_auc_score, *data, **settings, **SETTINGS).conf_int()
     )
-    settings = {"paired": True, "n_resamples": 2000, "method": "percentile"}
-    peers = {
-        "scipy": lambda: seconds(
-            lambda: stats.bootstrap((labels, scores), roc_auc_score, **settings)
-        )
-    }
-    yield "ROC AUC, n = 5,000", 40, time, peers
+    peer = partial(
+        stats.bootstrap, data, roc_auc_score, paired=True, method="percentile", **settings
+    )
+    yield "ROC AUC, n = 5,000", 40, time, {"scipy": partial(seconds, peer)}
 
 
 def installed(peer):
@@ -143,13 +139,12 @@ def installed(peer):
 
 def peers():
     def rows():
-        for name, target, time, timers in workloads():
+        for name, target, time, timers in chain(regressions(), statistics()):
             times = {
                 peer: t for peer, timer in timers.items() if installed(peer) and (t := timer())
             }
             others = ", ".join(f"{peer} {show(t)}" for peer, t in times.items()) or "none installed"
             ratio = min(times.values(), default=np.nan) / time
-            text = f"**{ratio:.1f}x**" if ratio < target else f"{ratio:.1f}x"
-            yield [name, show(time), others, f"{text} ({target})"]
+            yield [name, show(time), others, f"{marked(ratio, target)} ({target})"]
 
     print_table("Peers", ["Workload", "skboot", "Peers", "Over the fastest (target)"], rows())

@@ -16,3 +16,9 @@ def print_setting():
     versions = ", ".join(f"{name} {version(name)}" for name in names)
     machine = f"{os.cpu_count()} cores, {platform.machine()}"
     print(f"{machine}, Python {platform.python_version()}, {versions}")
+
+
+def marked(ratio, target, digits=None):
+    """Write a ratio, in bold if it misses its target."""
+    text = f"{ratio:.{int(ratio < 20) if digits is None else digits}f}x"
+    return text if ratio >= target else f"**{text}**"

@@ -2,18 +2,19 @@
 
 import argparse
 
-from benchmarks import interfaces, models, peers
+from benchmarks import interfaces, models, peers, scaling, workloads
 from benchmarks.report import print_setting
 
 TABLES = {
     "least-squares": models.least_squares,
     "other-linear": models.other_linear,
-    "real": models.real_data,
-    "generic": models.generic,
+    "real": workloads.real_data,
+    "wide": workloads.wide,
+    "generic": workloads.generic,
     "peers": peers.peers,
     "interfaces": interfaces.interfaces,
-    "growth": models.growth,
-    "limits": models.limits,
+    "growth": scaling.growth,
+    "limits": scaling.limits,
 }
 
 if __name__ == "__main__":

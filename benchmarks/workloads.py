@@ -1,0 +1,132 @@
+"""Speed on real, wide and sparse data, and of the models that are refitted."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.base import is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import (
+    HuberRegressor,
+    Lasso,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    RidgeCV,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from statsmodels.datasets import fair, randhie
+
+from benchmarks.models import B, ours, refit_loop, wrap
+from benchmarks.report import marked, print_table
+from benchmarks.timing import seconds, show
+
+
+def against_the_loop(title, workloads, count=B):
+    def rows():
+        for name, model, data, settings in workloads:
+            time = ours(model, *data, n_resamples=count, **settings)
+            yield [name, show(time), f"{count * refit_loop(model, *data) / time:.1f}x"]
+
+    print_table(title, ["Workload", "Time", "Over the refit loop"], rows())
+
+
+def scaled(model):
+    return make_pipeline(StandardScaler(), model)
+
+
+def affairs():
+    """Return Fair's survey, with two categorical columns."""
+    frame = fair.load_pandas().data.astype({"occupation": str, "occupation_husb": str})
+    return frame.drop(columns="affairs"), (frame.affairs > 0).to_numpy()
+
+
+def real_data():
+    diabetes = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    visits, logistic = randhie.load_pandas(), scaled(LogisticRegression())
+    encoder = (OneHotEncoder(drop="first"), ["occupation", "occupation_husb"])
+    mixed = make_pipeline(
+        make_column_transformer(encoder, remainder=StandardScaler()), LogisticRegression()
+    )
+    workloads = [
+        ("Diabetes, least squares, pairs", LinearRegression(), diabetes, {}),
+        ("Diabetes, least squares, wild", LinearRegression(), diabetes, {"scheme": "wild"}),
+        ("Diabetes, scaler and lasso", scaled(Lasso()), diabetes, {}),
+        ("Breast cancer, scaler and logistic", logistic, load_breast_cancer(return_X_y=True), {}),
+        ("Wine, scaler and multinomial", logistic, load_wine(return_X_y=True), {}),
+        ("RAND HIE, Poisson", PoissonRegressor(alpha=0), (visits.exog, visits.endog), {}),
+        ("Affairs, one-hot, scaler and logistic", mixed, affairs(), {}),
+    ]
+    against_the_loop("Real data", workloads)
+
+
+def correlated(model, n, p, density):
+    """Simulate columns that share a factor, or sparse ones, of which a tenth matter."""
+    rng = np.random.default_rng(0)
+    if density < 1:
+        X = sparse.random_array((n, p), density=density, format="csr", rng=rng)
+    else:
+        X = rng.normal(size=(n, p)) + 0.7 * rng.normal(size=(n, 1))
+    eta = X @ (rng.normal(size=p) * (rng.random(p) < 0.1))
+    eta = (eta - eta.mean()) / eta.std()
+    return X, rng.binomial(1, special.expit(eta)) if is_classifier(model) else eta + rng.normal(
+        size=n
+    )
+
+
+def wide():
+    cases = [
+        ("Least squares", LinearRegression(), 1500, 500, 1),
+        ("Ridge", Ridge(), 150, 2000, 1),
+        ("Scaler and ridge", scaled(Ridge()), 150, 2000, 1),
+        ("Logistic", LogisticRegression(), 2000, 250, 1),
+        ("Scaler and logistic", scaled(LogisticRegression()), 150, 2000, 1),
+        ("Lasso", Lasso(0.02), 1000, 250, 1),
+        ("Lasso", Lasso(0.1), 100, 500, 1),
+        ("Ridge", Ridge(), 50_000, 200, 0.02),
+        ("Logistic", LogisticRegression(), 50_000, 200, 0.02),
+        ("Lasso", Lasso(0.001), 50_000, 200, 0.02),
+        ("Ridge", Ridge(), 5000, 5000, 0.003),
+        ("Logistic", LogisticRegression(), 5000, 5000, 0.003),
+    ]
+
+    def workloads():
+        for name, model, n, p, density in cases:
+            label = f"{name}, {n:,} x {p:,}" + f", {density:.1%} filled" * (density < 1)
+            yield label, model, correlated(model, n, p, density), {}
+
+    against_the_loop("Wide and sparse data, 999 replicates", workloads(), 999)
+
+
+def generic():
+    X, y = load_diabetes(return_X_y=True)
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
+    imputing = make_pipeline(SimpleImputer(), StandardScaler(), Ridge())
+    workloads = [
+        ("Nearest neighbours", KNeighborsRegressor(), X, y, B),
+        ("Naive Bayes", GaussianNB(), X, y > 140, B),
+        ("Decision tree", DecisionTreeRegressor(), X, y, B),
+        ("Huber regression", HuberRegressor(), X, y, 399),
+        ("Imputer, scaler and ridge", imputing, gappy, y, B),
+        ("`RidgeCV`", RidgeCV(), X, y, B),
+        ("Forest of 20 trees", RandomForestRegressor(20), X, y, 199),
+    ]
+
+    def rows():
+        wrap(DecisionTreeRegressor(), n_resamples=99).fit(X, y)  # starts the worker processes
+        for name, model, *data, count in workloads:
+            loop = count * refit_loop(model, *data)
+            fits = [wrap(model, n_resamples=count, keep_estimators=False, n_jobs=n) for n in (1, 2)]
+            ratios = [loop / seconds(partial(each.fit, *data)) for each in fits]
+            yield [name, count, *(marked(r, t, 2) for r, t in zip(ratios, (1, 1.8), strict=True))]
+
+    header = ["Model, on the diabetes data", "Replicates", "One core (1)", "Two cores (1.8)"]
+    print_table("Refitting: speed over the hand-written loop (target)", header, rows())
