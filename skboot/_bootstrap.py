@@ -18,6 +18,7 @@ from skboot._warnings import record
 from skboot.inference.components import Components, name_of
 from skboot.inference.evidence import Context, Evidence
 from skboot.inference.result import BootstrapResult
+from skboot.inference.unseen import Unseen
 from skboot.schemes import Scheme
 from skboot.schemes._base import Sample
 from skboot.solvers.base import Solver
@@ -140,9 +141,12 @@ def _check_has_a_value(solver: Solver, statistic: Any) -> None:
 
 
 def _with_traits(run: Run, traits: Traits) -> Evidence:
-    unseen = None
-    if traits.unseen and run.draws.fraction == 1:  # rescaled subsamples do reach beyond the data
-        unseen = traits.unseen.at_most((run.draws.blocks or run.draws.units).count)
+    pieces, unseen = run.draws.blocks or run.draws.units, None
+    if traits.trials is not None:
+        unseen = Unseen.of_rates(pieces.sum(traits.trials))
+    # Rescaled subsamples do reach beyond the data.
+    if traits.levels is not None and run.draws.fraction == 1:
+        unseen = Unseen(np.full(len(traits.levels), pieces.n_rows), traits.levels)
     return replace(run.evidence, bounds=traits.bounds, unseen=unseen)
 
 

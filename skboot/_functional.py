@@ -9,7 +9,6 @@ import numpy as np
 from skboot._data import as_floats, as_table, dtype_of
 from skboot._typing import Array, Table
 from skboot.inference.components import Components
-from skboot.inference.unseen import Unseen
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +21,10 @@ class Traits:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     #: Whether it may be one that the bootstrap fails for, such as a maximum.
     arbitrary: bool = False
-    unseen: Unseen | None = None
+    #: For rates of success, each row's weight in each one's denominator: (n_rows, n_components).
+    trials: Array | None = None
+    #: For quantiles, each one's probability.
+    levels: Array | None = None
 
 
 class Functional:

@@ -6,6 +6,7 @@ from skboot._engine import Batch
 from skboot._options import Options
 from skboot._studentize import Errors, degrees_of_freedom
 from skboot.inference.evidence import Centring, Evidence
+from skboot.inference.jackknife import Jackknife
 from skboot.schemes._base import Sample
 from skboot.schemes._draws import Draws, WeightDraws
 from skboot.schemes._jackknife import jackknife
@@ -27,7 +28,7 @@ class Run:
     batch: Batch
     deletions: Batch
     #: What the jackknife deleted.
-    deleted: Units
+    deleted_units: Units
 
     def kind(self, default: str) -> str:
         """Name the rule of ``method="auto"``: the scheme's if it has one, or else `default`."""
@@ -39,23 +40,26 @@ class Run:
         return "serial" if serial else default
 
 
-def resample(solver: Solver, sample: Sample, options: Options, *, keep: bool = False) -> Run:
+def resample(solver: Solver, sample: Sample, options: Options, *, keep_clones: bool = False) -> Run:
     """Draw, solve and gather the evidence."""
     draws = options.scheme.draw(sample, options.n_resamples, options.streams)
-    deleted = jackknife(draws, options.n_resamples, options.streams)
-    deletions = options.run(solver.task(deleted, keep=keep), deleted.count)
-    evidence = Evidence(solver.point, solver.point, values_of(deletions), deleted.units.strata)
-    evidence = replace(evidence, df=degrees_of_freedom(solver, draws, evidence))
-    errors = Errors.plan(solver, sample, draws, evidence.df, options)
+    left_out = jackknife(draws, options.n_resamples, options.streams)
+    deletions = options.run(solver.task(left_out, keep_clones=keep_clones), left_out.count)
+    deleted, strata = values_of(deletions), left_out.units.strata
+    df = degrees_of_freedom(
+        solver, draws, Jackknife(solver.point.known()[0], deleted.known(), strata)
+    )
+    errors = Errors.plan(solver, sample, draws, df, options)
 
-    task = solver.task(draws, errors=errors.source == "own", keep=keep)
+    task = solver.task(draws, errors=errors.source == "own", keep_clones=keep_clones)
     batch = options.run(task, draws.count, progress=True)
     raise_if_hopeless(batch, draws.count)
     centring, values = Centring(draws.rescale, sample.recentre), values_of(batch)
-    evidence = replace(evidence, draws=replace(values, raw=centring(solver.point.raw, values.raw)))
-    if not options.scheme.accelerable:
-        evidence = replace(evidence, jackknife=None, jackknife_strata=None)
-    return Run(errors.add_to(evidence, batch), draws, centring, batch, deletions, deleted.units)
+    values = replace(values, raw=centring(solver.point.raw, values.raw))
+    evidence = Evidence(
+        solver.point, values, deleted if options.scheme.accelerable else None, strata, df=df
+    )
+    return Run(errors.add_to(evidence, batch), draws, centring, batch, deletions, left_out.units)
 
 
 def raise_if_hopeless(batch: Batch, count: int) -> None:

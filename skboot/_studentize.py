@@ -10,7 +10,7 @@ from skboot._options import Options
 from skboot._typing import Array
 from skboot.inference.auto import worth_studentizing
 from skboot.inference.evidence import Evidence
-from skboot.inference.jackknife import jackknife_df
+from skboot.inference.jackknife import Jackknife
 from skboot.inference.restricted import NullImposed
 from skboot.inference.values import centre, spread
 from skboot.linalg.errors import effective_df
@@ -25,12 +25,12 @@ from skboot.solvers.base import Solver, batch_size, values_of
 NESTED_SIZE = 50
 
 
-def degrees_of_freedom(solver: Solver, draws: Draws, deletions: Evidence) -> Array:
+def degrees_of_freedom(solver: Solver, draws: Draws, jackknife: Jackknife) -> Array:
     """Count the independent pieces of information behind each standard error."""
     pieces, basis = draws.blocks or draws.units, solver.basis
     df = np.full(solver.point.raw.shape[1], float(max(pieces.count - len(pieces.by_stratum), 1)))
     if basis is None:
-        return jackknife_df(deletions, df)
+        return jackknife.df(df)
     if draws.pools_noise:
         return np.full_like(df, max(pieces.count - basis.rank, 1))
     own = effective_df(basis, None if pieces.codes is None else pieces.sum)
@@ -52,14 +52,14 @@ class Errors:
 
     @classmethod
     def plan(
-        cls, solver: Solver, sample: Sample, draws: Draws, df: Array | float, options: Options
+        cls, solver: Solver, sample: Sample, draws: Draws, df: Array, options: Options
     ) -> "Errors":
         """Choose the source, before any replicate is solved."""
         resamplable = isinstance(draws, RowDraws) and draws.redraw is not None
         source = _direct_source(solver, sample, draws, resamplable) if options.studentize else None
         if options.studentize == "auto":
             helps = resamplable or isinstance(draws, MultiplierDraws)
-            source = source if helps and _worthwhile(solver, draws, np.asarray(df)) else None
+            source = source if helps and _worthwhile(solver, draws, df) else None
         elif options.studentize and resamplable and (source is None or solver.has_extra_values):
             source = "nested"
         elif options.studentize and source is None:
@@ -107,9 +107,9 @@ def _direct_source(solver: Solver, sample: Sample, draws: Draws, resamplable: bo
     unpenalised = isinstance(pilot, LeastSquaresPilot) and solver.basis is pilot.fit.basis
     if unpenalised and isinstance(draws, MultiplierDraws):
         return "wild"
-    return (
-        "own" if solver.has_errors and (resamplable or isinstance(draws, ResponseDraws)) else None
-    )
+    if solver.has_errors and (resamplable or isinstance(draws, ResponseDraws)):
+        return "own"
+    return None
 
 
 def _worthwhile(solver: Solver, draws: Draws, df: Array) -> bool:

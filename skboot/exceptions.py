@@ -4,7 +4,7 @@ __all__ = ["BootstrapWarning", "NoInferenceError", "SeparationError"]
 
 
 class BootstrapWarning(UserWarning):
-    """Some terms, or some replicates, have no value."""
+    """Some terms or replicates have no value, or the bootstrap does not hold for them."""
 
 
 class SeparationError(ValueError):

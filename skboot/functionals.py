@@ -10,19 +10,19 @@ Examples
 >>> float(functionals.mean(x))
 4.0
 >>> bootstrap(x, functionals.quantile([0.25, 0.75]), random_state=0).names
-['quantile[0]', 'quantile[1]']
+['quantile(0.25)', 'quantile(0.75)']
 """
 
 from collections.abc import Callable
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skboot._data import dtype_of
-from skboot._functional import Functional, Moments, Traits, Weighted
+from skboot._functional import Functional, Moments, Traits, Weighted, as_matrix
 from skboot._typing import Array, Table
 from skboot.inference.components import Components
-from skboot.inference.unseen import Unseen
 from skboot.linalg.least_squares import LeastSquares
 
 __all__ = [
@@ -59,8 +59,7 @@ class _Mean(Moments):
     def traits(self, samples: tuple[Table, ...]) -> Traits:
         if dtype_of(samples[0]).kind != "b":
             return Traits()
-        n, *columns = samples[0].shape
-        return Traits(bounds=(0.0, 1.0), unseen=Unseen(np.full(np.prod(columns, dtype=int), n)))
+        return Traits(bounds=(0.0, 1.0), trials=as_matrix(np.ones(samples[0].shape)))
 
     def expand(self, x: Array) -> tuple[list[Array], Combine]:
         centre = _middle(x)
@@ -136,6 +135,19 @@ class _Ranked(Weighted):
     def shape(self, *samples: Array) -> tuple[int, ...]:
         return (*self.points.shape, *samples[0].shape[1:])
 
+    def components(self, samples: list[Array], columns: list[str] | None) -> Components:
+        plain, by_column = super().components(samples, columns), samples[0].ndim > 1
+        if not self.points.ndim:
+            return plain
+        labels = [f"{self.__name__}({point:.10g})" for point in self.points.ravel()]
+        columns = columns or [f"x{j}" for j in range(samples[0][0].size)]
+        names = (
+            [f"{label}, {column}" for label in labels for column in columns]
+            if by_column
+            else labels
+        )
+        return Components(plain.shape, tuple(names))
+
     def prepare(self, x: Array) -> Callable[[Array], Array]:
         orders = np.argsort(x, axis=0).T
         readers = [self.reader(column[order]) for column, order in zip(x.T, orders, strict=True)]
@@ -159,9 +171,8 @@ class _Quantile(_Ranked):
     """The median of each column: ``median(x)``."""
 
     def traits(self, samples: tuple[Table, ...]) -> Traits:
-        n, *columns = samples[0].shape
-        levels = np.repeat(self.points.ravel(), np.prod(columns, dtype=int))
-        return Traits("quantile", arbitrary=True, unseen=Unseen(np.full(len(levels), n), levels))
+        levels = np.repeat(self.points.ravel(), prod(samples[0].shape[1:]))
+        return Traits("quantile", arbitrary=True, levels=levels)
 
     def reader(self, ordered: Array) -> Callable[[Array], Array]:
         def read(cumulative: Array) -> Array:

@@ -254,13 +254,15 @@ def test_clusters_are_repeated_and_labels_do_not_matter(rng):
 
 
 def test_the_grouped_jackknife_finds_the_acceleration(rng):
-    from skboot.inference.jackknife import acceleration
+    from skboot.inference.jackknife import Jackknife
 
     x = np.sort(rng.lognormal(0, 1.5, size=3000))
     runs = [boot(x, np.mean, n_resamples=1999, random_state=seed)._evidence for seed in range(30)]
     assert len(runs[0].jackknife.raw) == 100
     expected = stats.skew(x) / 6 / np.sqrt(3000)
-    assert np.mean([acceleration(run) for run in runs]) == pytest.approx(expected, abs=0.004)
+    assert np.mean([Jackknife.of(run).acceleration(0) for run in runs]) == pytest.approx(
+        expected, abs=0.004
+    )
 
 
 def test_nested_errors_approach_the_closed_form(rng):

@@ -233,3 +233,13 @@ def test_a_perfect_score_counts_groups_as_its_trials():
     y, groups = np.arange(60) % 2, np.arange(60) // 6
     result = bootstrap_metric(metrics.accuracy_score, y, y, scheme="cluster", groups=groups)
     assert_allclose(result.conf_int(), stats.binomtest(10, 10).proportion_ci())
+    recall = bootstrap_metric(
+        metrics.recall_score, groups < 9, groups < 9, scheme="cluster", groups=groups
+    )
+    assert_allclose(recall.conf_int(), stats.binomtest(9, 9).proportion_ci())
+
+
+def test_a_perfect_score_counts_only_the_rows_that_weigh():
+    y, weights = np.arange(60) % 2, np.r_[np.full(5, 1e9), np.ones(55)]
+    result = bootstrap_metric(metrics.accuracy_score, y, y, sample_weight=weights)
+    assert_allclose(result.conf_int(), stats.binomtest(5, 5).proportion_ci(), rtol=1e-6)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from helpers import classify, regress
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
 
 from skboot import bootstrap
 from skboot.plotting import CoefficientDisplay, PredictionBandDisplay, ReplicateDisplay
@@ -70,3 +71,18 @@ def test_bands(data, binary):
     assert len(display.ax_.collections) == 2
     display = PredictionBandDisplay.from_estimator(classify().fit(*binary), *binary)
     assert len(display.ax_.collections) == 1
+
+
+def test_a_feature_called_intercept_is_shown(linear):
+    X = pd.DataFrame(linear[0], columns=["intercept", "b", "c"])
+    for estimator in (None, LinearRegression(fit_intercept=False)):
+        display = CoefficientDisplay.from_estimator(regress(estimator).fit(X, linear[1]))
+        assert display.names == list(X)
+
+
+def test_an_infinite_band_fills_the_plot():
+    limits = np.array([[0, 2], [-np.inf, np.inf], [2, 4]])
+    ax = PredictionBandDisplay(np.arange(3), np.arange(1, 4), limits).plot().ax_
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert heights.min() < 0
+    assert heights.max() > 4

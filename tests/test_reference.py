@@ -8,7 +8,7 @@ from sklearn.linear_model import PoissonRegressor, QuantileRegressor
 from skboot import BootstrapClassifier, BootstrapRegressor, bootstrap, functionals
 from skboot.inference.answers import Answers
 from skboot.inference.evidence import Evidence
-from skboot.inference.jackknife import acceleration
+from skboot.inference.jackknife import Jackknife
 from skboot.inference.values import Values
 from skboot.schemes import Block, Residual, Wild, WildCluster
 from skboot.schemes._block import optimal_length
@@ -46,7 +46,7 @@ def test_interval_formulas(reference, name):
 
     case.check("bias", evidence.moments()[0])
     case.check("se", evidence.moments()[1])
-    case.check("acceleration", acceleration(evidence))
+    case.check("acceleration", Jackknife.of(evidence).acceleration(0))
     case.check("plain_ci_normal", limits("normal"))
     for method in ("basic", "percentile", "studentized"):
         case.check(f"boot_ci_{method}", limits(method))
@@ -92,7 +92,7 @@ def test_smooth_statistics(reference, name, se):
     settings = {"paired": not case["groups"], "n_resamples": B, "random_state": 0}
     result = bootstrap(data, statistic, **settings)
     case.check("estimate", result.estimate)
-    case.check("acceleration", acceleration(result._evidence))
+    case.check("acceleration", Jackknife.of(result._evidence).acceleration(0))
     check_moments_and_limits(case, result, "", PLAIN | {"bca": "bca_midrank"})
     if se is not None:
         result = bootstrap(data, statistic, se=se, **settings)
@@ -123,7 +123,7 @@ def test_least_squares_pairs(reference, name):
     result = fit(case)
     assert result.names == case["terms"]
     case.check("coef", result.estimate)
-    case.check("acceleration", acceleration(result._evidence))
+    case.check("acceleration", Jackknife.of(result._evidence).acceleration(0))
     case.check("se_hc3", result._evidence.error)
     check_moments_and_limits(case, result, "pairs_", PLAIN | {"bca": "bca"})
 

@@ -423,3 +423,12 @@ def test_a_robust_fit_is_centred_under_skewed_errors(rng):
     result = regress(HuberRegressor(), scheme="residual").fit(X, y).result_
     low, high = result.conf_int(method="percentile").T
     assert ((low < result.estimate) & (result.estimate < high)).all()
+
+
+def test_a_fit_that_fails_leaves_the_last_one_whole(linear):
+    X, y = linear
+    model = regress().fit(X, y)
+    before = model.predict_conf_int(X)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X[:, :1], y * np.nan)
+    assert_allclose(model.predict_conf_int(X), before)

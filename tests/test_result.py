@@ -1,16 +1,18 @@
 """Intervals, tests and tables."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from helpers import regress
+from helpers import classify, regress
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.tree import DecisionTreeRegressor
 
 from skboot import bootstrap, functionals
 from skboot.exceptions import BootstrapWarning
@@ -262,3 +264,76 @@ def test_a_transform_must_be_monotone_and_no_width_is_noted():
     for transform in (np.square, np.reciprocal, np.log):
         with pytest.raises(ValueError, match="monotone"):
             result.summary(transform=transform)
+
+
+def test_one_term_of_high_leverage_does_not_blunt_a_joint_test(rng):
+    X = np.c_[rng.normal(size=(400, 9)), rng.lognormal(0, 2, 400)]
+    result = regress(n_resamples=499).fit(X, X[:, 0] / 2 + rng.normal(size=400)).result_
+    assert result._evidence.df[-1] < 10
+    assert 0 < result.wald_test(range(1, 11)).pvalue < 1e-4
+
+
+def test_terms_and_values_go_by_name(linear):
+    fitted = regress().fit(*linear)
+    result, weights = fitted.result_, {"x1": -1, "x0": 1}
+    for labelled in (weights, pd.Series(weights), pd.DataFrame([weights])):
+        assert_allclose(result.contrast(labelled).estimate, fitted.coef_[0] - fitted.coef_[1])
+    assert_allclose(fitted.p_values(pd.Series({"x1": -2, "x0": 1})), fitted.p_values([1, -2, 0]))
+    assert result.select([False, True, False, True]).names == ["x0", "x2"]
+    assert result.select(0).names == ["intercept"]
+    assert result.wald_test(["x0", 2], {"x1": -2}) == result.wald_test([1, 2], [0, -2])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda r: r.wald_test([0, 1, -1, 0]), "as a matrix"),
+        (lambda r: r.select([True, False]), "A mask needs"),
+        (lambda r: r.select([]), "at least one"),
+        (lambda r: r.contrast({"age": 1}), "'age' does not name"),
+    ],
+)
+def test_ambiguous_terms_are_refused(linear, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(regress().fit(*linear).result_)
+
+
+@given(seed=st.integers(0, 999), side=st.sampled_from(["two-sided", "greater"]))
+def test_the_restricted_interval_holds_every_value_that_its_test_accepts(seed, side):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(6), [1, 1, 3, 7, 10, 10])
+    X = rng.lognormal(size=(32, 2)) + 3 * rng.lognormal(size=(6, 2))[groups]
+    fitted = regress(scheme="wild-cluster", n_resamples=199).fit(
+        X, rng.normal(size=32), groups=groups
+    )
+    test = partial(fitted.p_values, alternative=side, method="restricted")
+    lower, step = fitted.conf_int(alternative=side, method="restricted")[:, 0], fitted.coef_se_
+    assert (test(lower + 1e-6 * step) > 0.05).all()
+    assert all((test(lower - k * step) <= 0.05).all() for k in (1e-6, 0.5, 1, 2, 4, 8, 30))
+
+
+def test_a_named_formula_gives_its_own_small_p_values(rng):
+    result = bootstrap(rng.normal(1, size=100), np.mean, n_resamples=99, random_state=0)
+    z = result.estimate / result.standard_error
+    assert_allclose(result.p_values(method="normal"), 2 * stats.norm.sf(z), rtol=1e-9)
+    assert result.p_values() == 2 / 100
+
+
+def test_awkward_names_stay_aligned_and_distinct(rng):
+    names = ["年齢", "a\tb", f"{'x' * 30}1{'y' * 30}", f"{'x' * 30}2{'y' * 30}"]
+    result = bootstrap(pd.DataFrame(rng.normal(size=(30, 4)), columns=names), np.mean)
+    rows = str(result.summary()).splitlines()[4:8]
+    assert len({len(row.replace("年齢", "four").expandtabs()) for row in rows}) == 1
+    assert rows[2].startswith(names[2])
+
+
+def test_what_cannot_be_negative_is_not_tested_against_zero(linear):
+    summary = regress(DecisionTreeRegressor()).fit(*linear).summary()
+    assert "p_value" not in str(summary)
+    assert "p_value" in summary.to_pandas()
+
+
+def test_a_summary_names_the_modelled_class(binary):
+    X, y = binary
+    summary = classify().fit(X, np.array(["low", "normal"])[y]).summary()
+    assert "favour the class 'normal' over 'low'" in " ".join(summary.notes)

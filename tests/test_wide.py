@@ -6,7 +6,7 @@ from helpers import ROW_SCHEMES, SCHEMES, classify, compare, drawn_rows, logisti
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import linalg, sparse, special
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import (
     ElasticNet,
@@ -166,6 +166,12 @@ def test_a_lasso_on_all_dummies_reaches_the_least_loss(seed, n_levels):
     assert loss(fitted) == pytest.approx(loss(tight.fit(X, y)), rel=1e-10)
 
 
+def test_a_lasso_on_unscaled_smooth_curves(rng):
+    X, y = simulate(rng, 80, 400, Lasso())
+    fitted = compare(Lasso(0.1), X.cumsum(axis=1).cumsum(axis=1), y)
+    assert np.count_nonzero(fitted.coef_replicates_, axis=1).max() < 60
+
+
 def test_sparse_columns_that_are_nearly_collinear_keep_their_digits(rng):
     X, _ = simulate(rng, 2000, 40, Ridge(), density=0.03)
     year = rng.integers(2000, 2020, 2000)
@@ -181,3 +187,49 @@ def test_constant_columns_in_either_format(seed, fit_intercept):
     expected = (np.ptp(X, axis=0) == 0) & (fit_intercept | (X[0] == 0))
     assert_array_equal(constant_columns(X, fit_intercept), expected)
     assert_array_equal(constant_columns(sparse.csr_array(X), fit_intercept), expected)
+
+
+def scaled_gradient(model, X, y, coef, intercept):
+    """Return the objective's gradient by standardised coefficient, per row."""
+    eta = X @ coef.T + intercept
+    if isinstance(model, Ridge):
+        errors, penalty = eta - y, model.alpha
+    elif isinstance(model, PoissonRegressor):
+        errors, penalty = np.exp(eta) - y, model.alpha * len(y)
+    elif eta.shape[1] == 1:
+        errors, penalty = special.expit(eta) - y[:, None], 1
+    else:
+        errors, penalty = special.softmax(eta, axis=1) - np.eye(eta.shape[1])[y], 1
+    gradient = (errors.T @ (X - X.mean(axis=0)) + penalty * coef) / np.maximum(X.std(axis=0), 0.1)
+    return np.abs(np.append(gradient, errors.sum(axis=0))).max() / len(y)
+
+
+@pytest.mark.parametrize("solver", ["auto", "refit"])
+@pytest.mark.parametrize(("n", "p", "density"), [(400, 320, 1), (60, 320, 1), (1500, 2100, 0.005)])
+@pytest.mark.parametrize("kind", ["ridge", "poisson", "binary", "softmax"])
+def test_a_timestamp_among_many_columns(rng, kind, n, p, density, solver):
+    model = {"ridge": Ridge(), "poisson": PoissonRegressor(alpha=0.01)}.get(kind, logistic(1))
+    X, y = simulate(rng, n, p, Ridge(), density)
+    y = {"binary": 1 * (y > 1), "softmax": np.digitize(y, [0.7, 1.2])}.get(kind, y)
+    X[:, 0] = 1.7e9 + 3e7 * rng.random(n)
+    wrapper = (classify if is_classifier(model) else regress)(model, n_resamples=2, solver=solver)
+    fitted = wrapper.fit(sparse.csr_array(X) if density < 1 else X, y)
+    assert scaled_gradient(model, X, y, fitted.coef_, fitted.intercept_) < 1e-7
+    rows, coef = drawn_rows(n, 2)[0], np.nan_to_num(fitted.coef_replicates_[0])
+    assert scaled_gradient(model, X[rows], y[rows], coef, fitted.intercept_replicates_[0]) < 1e-7
+
+
+@pytest.mark.parametrize("solver", ["auto", "refit"])
+@pytest.mark.parametrize("first", [1.0, 3e7])
+def test_wide_ridge_with_a_tiny_penalty(rng, solver, first):
+    X, y = simulate(rng, 40, 150, Ridge())
+    X[:, 0] *= first
+
+    def exact(rows):
+        centred = X[rows] - X[rows].mean(axis=0)
+        system = np.vstack([centred, 0.01 * np.eye(150)])
+        return linalg.qr_multiply(system, np.r_[y[rows] - y[rows].mean(), np.zeros(150)])
+
+    expected = [linalg.solve_triangular(*exact(rows)[::-1]) for rows in drawn_rows(40, 3)]
+    fitted = regress(Ridge(1e-4), n_resamples=3, solver=solver).fit(X, y)
+    assert_allclose(fitted.coef_replicates_, expected, atol=1e-6)

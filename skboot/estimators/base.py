@@ -1,7 +1,7 @@
 """What BootstrapRegressor and BootstrapClassifier share: fitting, delegation and tags."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, ClassVar, Self
 
 from sklearn import get_config
@@ -19,14 +19,15 @@ from skboot._typing import Array, Estimator, Seed, Table
 from skboot._warnings import record
 from skboot.estimators.coefficients import CoefficientInference
 from skboot.estimators.inputs import Inputs
-from skboot.estimators.keeping import keep
+from skboot.estimators.keeping import prediction_state
 from skboot.estimators.memory import check_memory
 from skboot.estimators.outcome import conclude
 from skboot.estimators.problem import Problem, is_light
 from skboot.exceptions import NoInferenceError
+from skboot.inference.procedures import STUDENTIZED
 from skboot.models.weights import accept_weights
 from skboot.prediction.bands import Bands
-from skboot.prediction.predictors import Kept
+from skboot.prediction.predictors import kernel_columns
 from skboot.schemes import Scheme
 
 _NOT_KEPT = "the replicates' models were not kept. Fit with keep_estimators=True"
@@ -101,7 +102,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
             self.verbose,
         )
         model, fit_params = self._checked_model(), self._route("fit", fit_params)
-        validate_data(self, X, y, skip_check_array=True)
+        validate_data(copy(self), X, y, skip_check_array=True)  # a fit that fails changes nothing
         with record() as caught, one_blas_thread(is_light(model, X)):
             inputs = Inputs.check(
                 model, options.scheme, X, y, sample_weight, groups, strata, fit_params
@@ -111,10 +112,15 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
             if clones:
                 check_memory(problem.full.model, options.n_resamples)
             name, solver = problem.solver(self.solver)
-            run = resample(solver, problem.sample, options, keep=clones)
+            run = resample(solver, problem.sample, options, keep_clones=clones)
             outcome, notes = conclude(problem, run)
-            kept = keep(problem, solver, run) if self.keep_estimators else (_NOT_KEPT, None)
+            kept = (
+                prediction_state(problem, solver, run)
+                if self.keep_estimators
+                else (_NOT_KEPT, None)
+            )
 
+        validate_data(self, X, y, skip_check_array=True)
         self.estimator_, self.solver_, self._outcome = problem.full.model, name, outcome
         self._bands, self._new_observations = kept
         self._kernel_columns = inputs.kernel_columns
@@ -158,7 +164,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
         -------
         ndarray of shape ``(*predict(X).shape, 2)`` or ``(*predict_proba(X).shape, 2)``
         """
-        if method in ("studentized", "symmetric", "restricted"):
+        if method in STUDENTIZED:
             raise ValueError(f"method={method!r} is for coefficients. For predictions, use 't'.")
         bands, X = self._bands_and_rows(X)
         return bands.conf_int(X, alpha, method, simultaneous)
@@ -213,7 +219,8 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
         model = self._model()
         if isinstance(model, type) or not hasattr(model, "fit"):
             raise TypeError(f"estimator must be an instance such as Ridge(); got {model!r}.")
-        if is_regressor(model) if is_classifier(self) else is_classifier(model):
+        is_other_kind = is_regressor if is_classifier(self) else is_classifier
+        if is_other_kind(model):
             other = "BootstrapRegressor" if is_classifier(self) else "BootstrapClassifier"
             raise ValueError(f"{type(model).__name__} is of the other kind. Use {other}.")
         return model
@@ -225,7 +232,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
 
     def _delegate(self, method: str, X: Table, *args: Any, **params: Any) -> Any:
         check_is_fitted(self)
-        X = Kept(self.estimator_, columns=self._kernel_columns).inputs(X)
+        X = kernel_columns(X, self._kernel_columns)
         return getattr(self.estimator_, method)(X, *args, **params)
 
     def _bands_and_rows(self, X: Table) -> tuple[Bands, Table]:

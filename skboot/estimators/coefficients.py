@@ -67,11 +67,8 @@ class CoefficientInference:
     def selection_frequency_(self) -> Array:
         """The share of replicates in which each coefficient, or importance, is not zero."""
         check_is_fitted(self)
-        self._outcome.term_result()
-        assert self._outcome.selected is not None
-        return (
-            self._slopes(self._outcome.selected) if self._outcome.linear else self._outcome.selected
-        )
+        shares = self._outcome.selection_frequency()
+        return self._slopes(shares) if self._outcome.linear else shares
 
     def conf_int(
         self,

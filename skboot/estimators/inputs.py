@@ -65,7 +65,7 @@ class Inputs:
             rows = np.flatnonzero(weights)
             data = data.take(rows)
             kept = [None if c is None else encode_labels(c[rows], "", len(rows)) for c in kept]
-            if groups is not None:
+            if groups is not None:  # renumbered as if the other rows had never been passed
                 groups[rows] = kept[0]
         return cls(data, scheme.units(len(data.y), *kept), groups, n, outputs)
 

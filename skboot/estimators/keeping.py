@@ -25,7 +25,9 @@ from skboot.solvers.base import Solver
 from skboot.solvers.refit import keep_fit
 
 
-def keep(problem: Problem, solver: Solver, run: Run) -> tuple[Bands | str, NewObservations | None]:
+def prediction_state(
+    problem: Problem, solver: Solver, run: Run
+) -> tuple[Bands | str, NewObservations | None]:
     """Gather what the uncertainty of predictions needs, or the reason why there is none."""
     model = problem.full.model
     methods = ["predict_proba", "decision_function"] if is_classifier(model) else ["predict"]
@@ -78,7 +80,7 @@ class _Keeper:
             shrink = np.sqrt(max(1 - self.terms.shape[1] / len(self.data.y), 0.25))
             spread = Centring(shrink * (len(fits) - 1) / np.sqrt(len(fits)), recentre=True)
             bands = replace(bands, replicates=fits, centring=spread, blind=None)
-        without = self.run.deleted.spread(np.arange(len(fits)))[rows]
+        without = self.run.deleted_units.spread(np.arange(len(fits)))[rows]
         errors = self.data.y[rows].reshape(len(rows), -1) - fits.own_rows(X, without)
         return NewObservations.fit(self.full, bands, X, errors, shrink)
 

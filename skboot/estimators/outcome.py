@@ -14,11 +14,12 @@ from skboot.inference.components import Components
 from skboot.inference.evidence import Context, Evidence
 from skboot.inference.result import BootstrapResult
 from skboot.inference.values import Values
+from skboot.models.classes import Classes
 from skboot.models.objective import selects_features
 
 _PENALISED = "The model is penalised: the intervals are for the penalised coefficients."
 _SELECTING = (
-    "The model selects features, so the table gives selection frequencies in place of p-values."
+    "The model selects features: the intervals show stability, and are no tests of an effect."
 )
 
 
@@ -40,6 +41,12 @@ class Outcome:
         if isinstance(self.terms, str):
             raise NoInferenceError(self.terms)
         return self.terms
+
+    def selection_frequency(self) -> Array:
+        """Return the flat selection frequencies, or raise as `term_result` does."""
+        if isinstance(self.terms, str) or self.selected is None:
+            raise NoInferenceError(self.terms)
+        return self.selected
 
     def split(self, flat: Array) -> tuple[Array, Array]:
         """Separate intercepts (zero, if the model has none) and slopes, along the last axis."""
@@ -64,8 +71,11 @@ def conclude(problem: Problem, run: Run) -> tuple[Outcome, list[str]]:
 
     raw = run.batch.arrays["values"]
     selected = ((raw != 0) & ~np.isnan(raw)).mean(axis=0)[columns] if terms.attribute else None
+    of_terms = evidence.take(columns)
+    if not terms.linear and not (of_terms.draws.raw < 0).any():  # importances
+        of_terms = replace(of_terms, bounds=(0.0, np.inf))
     result = reason or BootstrapResult(
-        evidence.take(columns),
+        of_terms,
         Components(columns.shape, tuple(names[columns])),
         _term_context(problem, run, notes, selected),
     )
@@ -96,7 +106,17 @@ def _term_context(problem: Problem, run: Run, notes: list[str], selected: Array 
     terms = problem.terms
     selects = terms.linear and selects_features(problem.full.parts)
     kind = run.kind("coefficients" if terms.linear and not selects else "selection")
-    remarks = [_PENALISED] * terms.penalised + [_SELECTING] * selects
+    remarks = (
+        [_PENALISED] * terms.penalised + [_SELECTING] * selects + _modelled_class(terms.classes)
+    )
     return Context(
         run.draws.label, kind, (*notes, *remarks), selected=selected if selects else None
     )
+
+
+def _modelled_class(classes: Classes | None) -> list[str]:
+    """Say which of two classes the coefficients speak of, unless it is 1 or True."""
+    labels = [] if classes is None else classes.labels.tolist()
+    if len(labels) != 2 or labels[1] == 1:
+        return []
+    return [f"Positive coefficients favour the class {labels[1]!r} over {labels[0]!r}."]

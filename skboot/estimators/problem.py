@@ -17,7 +17,7 @@ from skboot.models.objective import SQUARED_ERROR, objective_of
 from skboot.models.pilot import make_pilot
 from skboot.models.recipe import Recipe
 from skboot.models.statistic import ModelStatistic
-from skboot.models.structure import Anatomy
+from skboot.models.structure import Anatomy, is_built_in
 from skboot.models.template import Template
 from skboot.models.terms import Terms
 from skboot.models.weights import check_reweightable
@@ -59,10 +59,12 @@ class Problem:
     @property
     def sample(self) -> Sample:
         """The data as the scheme sees them."""
+        if self.pilot:
+            return Sample(self.inputs.units, self._series, self.pilot, self.pilot.recentre)
         # Most models smooth more on fewer rows, which is not their noise.
-        smoother = isinstance(self.options.scheme, Subsample) and self.full.design.objective is None
-        recentre = self.pilot.recentre if self.pilot else smoother and self.statistic is None
-        return Sample(self.inputs.units, self._series, self.pilot, recentre)
+        smooths = self.full.design.objective is None and self.statistic is None
+        recentre = smooths and isinstance(self.options.scheme, Subsample)
+        return Sample(self.inputs.units, self._series, recentre=recentre)
 
     @cached_property
     def batched(self) -> Solver | str:
@@ -92,8 +94,7 @@ class Problem:
         bare = self.full.parts.final is model
         if objective is not None and (bare or isinstance(self.batched, Solver)):
             return _LINKS[objective.loss]
-        built_in = type(model).__module__.startswith("sklearn.")
-        return "identity" if built_in and isinstance(model, SQUARED_ERROR) else None
+        return "identity" if is_built_in(model) and isinstance(model, SQUARED_ERROR) else None
 
     def _refuse_separation(self) -> None:
         if self.terms.linear and (drift := self.full.design.drift) is not None:

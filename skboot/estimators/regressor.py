@@ -26,7 +26,8 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
     n_resamples : int, default=1999
     statistic : callable, optional
         Maps a fitted estimator to an array or dict, which `result_` then describes. By default
-        that is the intercept and coefficients, or else the feature importances.
+        that is the intercept and coefficients, or else the feature importances. `summary`
+        follows `result_`; `conf_int` and `p_values` stay with the coefficients, if there are any.
     studentize : bool or "auto", default="auto"
         Whether each replicate also gets its own standard error. "auto" does so for linear models
         in small samples, with few clusters or with high leverage.

@@ -8,7 +8,7 @@ from skboot._run import Run
 from skboot._typing import Array
 from skboot.estimators.problem import Problem
 from skboot.inference.evidence import Evidence
-from skboot.inference.jackknife import jackknife_error
+from skboot.inference.jackknife import Jackknife
 from skboot.linalg.matrices import generic
 from skboot.models.pilot import LeastSquaresPilot
 from skboot.schemes._draws import MultiplierDraws, WeightDraws
@@ -87,8 +87,11 @@ def mark_unsupported(problem: Problem, run: Run) -> tuple[Evidence, list[tuple[A
 
 
 def _unmoved_by_weights(evidence: Evidence, n_terms: int) -> Array:
-    """Find what rests on one row. No weight changes the fit to a row that is fitted exactly."""
-    se, by_deletion = evidence.moments()[1], jackknife_error(evidence)
+    """Find what rests on one row, or raise if the whole model nearly does.
+
+    No weight changes the fit to a row that is fitted exactly.
+    """
+    se, by_deletion = evidence.moments()[1], Jackknife.of(evidence).error()
     moves = (by_deletion > evidence.ties()) & (by_deletion < np.inf)
     moves[n_terms:] = False
     if moves.any() and np.median(se[moves] / by_deletion[moves]) < 0.4:

@@ -15,7 +15,6 @@ from skboot._warnings import record
 from skboot.evaluation.kernels import KERNELS, Combine, Kernel
 from skboot.evaluation.undefined import defined, needs_every_class
 from skboot.inference.components import Components, name_of
-from skboot.inference.unseen import Unseen
 
 
 class Scores:
@@ -43,11 +42,12 @@ class Scores:
         """Describe the metric, as far as it is known."""
         if self.kernel is None:
             return Traits(arbitrary=True)
-        count, tables = self.kernel.trials, self.predictions.values()
-        if count is None or not all(table.size == len(table) for table in tables):
+        mark, tables = self.kernel.trials, self.predictions.values()
+        if mark is None or not all(table.size == len(table) for table in [self.y, *tables]):
             return Traits(bounds=self.kernel.bounds)
-        trials = [count(self.y.ravel(), table.ravel()) for table in tables]
-        return Traits(bounds=self.kernel.bounds, unseen=Unseen(np.maximum(trials, 1)))
+        trials = np.array([mark(self.y.ravel(), table.ravel()) for table in tables], dtype=float)
+        weights = 1.0 if self.weights is None else self.weights
+        return Traits(bounds=self.kernel.bounds, trials=(trials * weights).T)
 
     def drop_all_but(self, rows: Array) -> None:
         """Keep `rows` alone."""

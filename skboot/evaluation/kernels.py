@@ -25,8 +25,8 @@ class Kernel:
     bounds: tuple[float, float]
     expand: Expand | None = None
     prepare: Callable[[Array, Array], Combine] | None = None
-    #: For a rate of success, counts the rows on which a perfect score could have failed.
-    trials: Callable[[Array, Array], int] | None = None
+    #: For a rate of success, marks the rows on which a perfect score could have failed.
+    trials: Callable[[Array, Array], Array] | None = None
 
     def of_weights(self, y: Array, predictions: Array) -> Combine:
         """Return the function from weights of shape (b, n_rows) to the metric, of shape (b,)."""
@@ -125,9 +125,10 @@ def _auc(y: Array, scores: Array) -> Combine:
     return evaluate
 
 
-def _smaller_class(y: Array, scores: Array) -> int:
-    """Count the pairs of a positive and a negative that share no row."""
-    return int(np.unique(y, return_counts=True)[1].min())
+def _smaller_class(y: Array, scores: Array) -> Array:
+    """Mark its rows, each of which can have a row of the other class to itself."""
+    classes, counts = np.unique(y, return_counts=True)
+    return y == classes[counts.argmin()]
 
 
 _UNIT, _POSITIVE = (0.0, 1.0), (0.0, np.inf)
@@ -139,11 +140,13 @@ KERNELS = {
     metrics.mean_absolute_error: Kernel(_POSITIVE, _mean_of(lambda y, p: np.abs(_errors(y, p)))),
     metrics.r2_score: Kernel((-np.inf, 1.0), _r2),
     metrics.accuracy_score: Kernel(
-        _UNIT, _mean_of(lambda y, p: 1.0 * (_vector(y) == _vector(p))), trials=lambda y, p: len(y)
+        _UNIT,
+        _mean_of(lambda y, p: 1.0 * (_vector(y) == _vector(p))),
+        trials=lambda y, p: np.ones(len(y)),
     ),
-    metrics.precision_score: Kernel(_UNIT, _hits_over(0, 1), trials=lambda y, p: np.sum(p == 1)),
-    metrics.recall_score: Kernel(_UNIT, _hits_over(1, 0), trials=lambda y, p: np.sum(y == 1)),
-    metrics.f1_score: Kernel(_UNIT, _hits_over(0.5, 0.5), trials=lambda y, p: np.sum(y == 1)),
+    metrics.precision_score: Kernel(_UNIT, _hits_over(0, 1), trials=lambda y, p: p == 1),
+    metrics.recall_score: Kernel(_UNIT, _hits_over(1, 0), trials=lambda y, p: y == 1),
+    metrics.f1_score: Kernel(_UNIT, _hits_over(0.5, 0.5), trials=lambda y, p: y == 1),
     metrics.log_loss: Kernel(_POSITIVE, _mean_of(_log_loss)),
     metrics.brier_score_loss: Kernel((0.0, 2.0), _mean_of(_brier)),
     metrics.roc_auc_score: Kernel(_UNIT, prepare=_auc, trials=_smaller_class),

@@ -12,12 +12,8 @@ from skboot._typing import Array
 from skboot.inference.auto import choose_methods
 from skboot.inference.evidence import Evidence
 from skboot.inference.joint import MaxT
-from skboot.inference.procedures import SIDES, procedure
+from skboot.inference.procedures import FROM_SPREAD, SIDES, STUDENTIZED, WIDENED, procedure
 from skboot.inference.quantiles import Quantiles
-
-_FROM_SPREAD = ("normal", "t", "jackknife-t")
-_WIDENED = ("t", "expanded-bca", "expanded-percentile")
-_STUDENTIZED = ("studentized", "symmetric", "restricted")
 
 
 def check_alpha(alpha: float) -> None:
@@ -44,13 +40,20 @@ def check_enough(count: int, alpha: float, smallest: float) -> None:
 class Answers:
     """One method, or one for each component under "auto", against one alternative."""
 
-    def __init__(self, evidence: Evidence, method: str, alternative: str, kind: str):
+    def __init__(
+        self,
+        evidence: Evidence,
+        method: str,
+        alternative: str,
+        kind: str,
+        refused: Array | bool = False,
+    ):
         check_option("alternative", alternative, SIDES)
         self.side, self.automatic = SIDES[alternative], method == "auto"
         self._one_scale = self.automatic and kind == "distribution"
         if not self.automatic:  # a named method is its formula and no more
             evidence = replace(evidence, bounds=(-np.inf, np.inf), unseen=None)
-        self.evidence, self.unknown = evidence, np.isnan(evidence.estimate)
+        self.evidence, self.unknown = evidence, np.isnan(evidence.estimate) | refused
         if self.automatic:
             self.methods = choose_methods(evidence, kind)
         else:
@@ -59,7 +62,7 @@ class Answers:
         for name in dict.fromkeys(self.methods):
             columns = np.flatnonzero(self.methods == name)
             part = evidence if len(columns) == len(self.methods) else evidence.take(columns)
-            self.parts.append((columns, procedure(part, name, self.side)))
+            self.parts.append((columns, procedure(part, name, self.side, self.smallest_p)))
 
     @property
     def smallest_alpha(self) -> float:
@@ -67,10 +70,16 @@ class Answers:
         one_tail = self.side or set(self.methods) <= {"restricted"}
         return (1 if one_tail else 2) / (len(self.evidence.draws.raw) + 1)
 
+    @property
+    def smallest_p(self) -> float:
+        """The same for p-values. A formula that is asked for by name is followed to its end."""
+        by_formula = not self.automatic and self.methods[0] in FROM_SPREAD
+        return 1e-100 if by_formula else self.smallest_alpha
+
     def conf_int(self, alpha: float, largest_t: Array | None = None) -> Array:
         """Return limits of shape (n_components, 2); simultaneous ones, given `largest_t`."""
         check_alpha(alpha)
-        if not set(self.methods) <= set(_FROM_SPREAD):
+        if not set(self.methods) <= set(FROM_SPREAD):
             check_enough(len(self.evidence.draws.raw), alpha, self.smallest_alpha)
         limits = self._pointwise(alpha) if largest_t is None else self._joint(alpha, largest_t)
         if self.side:
@@ -106,7 +115,7 @@ class Answers:
             wide, narrow = self._pointwise(alpha * 0.6), self._pointwise(alpha * 1.4)
             from_ranks = np.abs(wide - narrow).mean(axis=1) * noise / (0.8 * alpha)
             from_spread = np.diff(self._pointwise(alpha))[:, 0] / np.sqrt(8 * count)
-        error = np.where(np.isin(self.methods, _FROM_SPREAD), from_spread, from_ranks)
+        error = np.where(np.isin(self.methods, FROM_SPREAD), from_spread, from_ranks)
         return np.where(exact, 0.0, error)
 
     def _pointwise(self, alpha: float) -> Array:
@@ -117,15 +126,15 @@ class Answers:
 
     @cached_property
     def _max_t(self) -> MaxT:
-        studentize = np.isin(self.methods, _STUDENTIZED)
+        studentize = np.isin(self.methods, STUDENTIZED)
         return MaxT(
-            self.evidence, studentize, np.isin(self.methods, _WIDENED), self.side, self._one_scale
+            self.evidence, studentize, np.isin(self.methods, WIDENED), self.side, self._one_scale
         )
 
     def _joint(self, alpha: float, largest_t: Array) -> Array:
         critical = max(Quantiles(largest_t[:, None]).upper(np.asarray(alpha))[0], 0.0)
         wider = self._max_t.limits(critical)
-        by_level = ~np.isin(self.methods, _STUDENTIZED + _WIDENED)
+        by_level = ~np.isin(self.methods, STUDENTIZED + WIDENED)
         if by_level.any() and not self._one_scale:
             # These methods keep their own shape, at the level that the critical value stands for.
             level = max(float(ndtr(-critical)), 1e-300) * (1 if self.side else 2)

@@ -1,7 +1,8 @@
 """A statistic's value, of whatever form, as a named flat vector."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -41,36 +42,68 @@ class Components:
             )
         return flat
 
-    def positions(self, terms: Iterable[Any]) -> Array:
-        """Look up components by name or position."""
-        return np.array([self._position(term) for term in terms], dtype=int)
+    def positions(self, terms: Any) -> Array:
+        """Look up components by name or position, or by a mask. One may stand alone."""
+        terms = [terms] if isinstance(terms, str | int | np.integer) else list(terms)
+        if not terms:
+            raise ValueError(f"Name at least one of {listing(self.names)}.")
+        if not all(isinstance(term, bool | np.bool_) for term in terms):
+            return np.array([self._position(term) for term in terms])
+        if len(terms) != len(self.names) or not any(terms):
+            raise ValueError(f"A mask needs an entry for each of {listing(self.names)}, one true.")
+        return np.flatnonzero(terms)
 
-    def picks(self, terms: Iterable[Any]) -> Array:
+    def picks(self, terms: Any) -> Array:
         """Return a row of weights for each of `terms`, which picks it alone."""
         return (self.positions(terms)[:, None] == np.arange(len(self.names))).astype(float)
 
+    def numbers(self, values: Any) -> Array:
+        """Convert to floats. Those of a dict, Series or frame go by name, with 0 for the rest."""
+        labels = list(values.keys()) if hasattr(values, "keys") else []
+        if not labels or not (isinstance(values, Mapping) or isinstance(labels[0], str)):
+            return np.asarray(values, dtype=float)
+        ordered = np.array([values[label] for label in labels], dtype=float).T
+        numbers = np.zeros((*ordered.shape[:-1], len(self.names)))
+        numbers[..., self.positions(labels)] = ordered
+        return numbers
+
     def weights(self, weights: Any) -> Array:
-        """Check a vector or matrix of weights, and return a matrix."""
-        matrix = np.atleast_2d(np.asarray(weights, dtype=float))
-        if matrix.shape[1:] != (len(self.names),):
+        """Check a vector or matrix of weights."""
+        numbers = self.numbers(weights)
+        if numbers.ndim > 2 or numbers.shape[-1:] != (len(self.names),):
             raise ValueError(
-                f"Give one weight for each of {listing(self.names)}; got {np.shape(weights)}."
+                f"Give one weight for each of {listing(self.names)}; got {numbers.shape}."
             )
-        return matrix
+        return numbers
+
+    def nulls(self, null: Any) -> Array:
+        """Return a value for each component, flat."""
+        try:
+            numbers = self.numbers(null)
+            flat = numbers.shape == (len(self.names),)
+            return numbers if flat else np.broadcast_to(numbers, self.shape).ravel()
+        except ValueError as error:
+            raise ValueError(
+                f"null must be a number or have shape {self.shape}. {error}"
+            ) from error
 
     def _position(self, term: Any) -> int:
         names = self.names
-        if isinstance(term, int | np.integer) and -len(names) <= term < len(names):
+        if (
+            isinstance(term, Integral)
+            and not isinstance(term, bool)
+            and -len(names) <= int(term) < len(names)
+        ):
             return int(term) % len(names)
         if not isinstance(term, str) or names.count(term) != 1:
             raise ValueError(f"{term!r} does not name exactly one of {listing(names, 20)}.")
         return names.index(term)
 
 
-def name_of(function: Any) -> str:
+def name_of(function: Any, default: str = "statistic") -> str:
     """Return a name to print for a callable."""
     name = getattr(getattr(function, "func", function), "__name__", "")
-    return name if name.isidentifier() else "statistic"
+    return name if name.isidentifier() else default
 
 
 def _unpack(value: Any) -> tuple[tuple[int, ...], tuple[str, ...] | None, Array]:

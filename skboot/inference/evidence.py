@@ -11,7 +11,7 @@ from skboot.inference.unseen import Unseen
 from skboot.inference.values import Values, centre, count_by_column, spread
 
 #: Share of infinite replicates from which a 95% interval, and the standard error, are infinite.
-_TAIL = 0.025
+TAIL = 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Evidence:
         replicates = self.replicates
         mean, centred, count = centre(replicates - self.estimate)
         se = spread(centred, count)
-        diverged = count_by_column(np.isinf(replicates)) >= _TAIL * len(replicates)
+        diverged = count_by_column(np.isinf(replicates)) >= TAIL * len(replicates)
         return np.where(diverged, np.nan, mean), np.where(diverged, np.inf, se)
 
     def covariance(self) -> Array:

@@ -11,27 +11,32 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from skboot._typing import Array
 from skboot.inference.evidence import Evidence
-from skboot.inference.jackknife import acceleration, jackknife_error
+from skboot.inference.jackknife import Jackknife
 from skboot.inference.quantiles import Quantiles
 
 Limits = Callable[[Array], tuple[Array, Array]]
 
 
-def normal(evidence: Evidence, se: Array | None = None) -> Limits:
+def normal(evidence: Evidence) -> Limits:
     """The estimate plus or minus z standard errors."""
-    estimate, se = evidence.estimate, evidence.moments()[1] if se is None else se
+    estimate, se = evidence.estimate, evidence.moments()[1]
     return lambda tail: (estimate + ndtri(tail) * se, estimate - ndtri(tail) * se)
 
 
 def student(evidence: Evidence, se: Array | None = None) -> Limits:
     """The normal interval with Student's t in place of z."""
-    limits = normal(evidence, se)
-    return lambda tail: limits(ndtr(np.clip(stdtrit(evidence.df, tail), -37, 8)))
+    estimate, se = evidence.estimate, evidence.moments()[1] if se is None else se
+
+    def limits(tail: Array) -> tuple[Array, Array]:
+        margin = np.where(se == 0, 0, stdtrit(evidence.df, tail) * se)
+        return estimate + margin, estimate - margin
+
+    return limits
 
 
 def jackknife_t(evidence: Evidence) -> Limits:
     """The t interval, with the jackknife's standard error where that is the larger."""
-    return student(evidence, np.maximum(evidence.moments()[1], jackknife_error(evidence)))
+    return student(evidence, np.maximum(evidence.moments()[1], Jackknife.of(evidence).error()))
 
 
 def percentile(evidence: Evidence) -> Limits:
@@ -68,7 +73,8 @@ def bca(evidence: Evidence) -> Limits:
     deviations = evidence.replicates - evidence.estimate
     below = ((deviations < -ties).sum(axis=0) + (deviations <= ties).sum(axis=0)) / 2
     count = np.maximum(quantiles.size - quantiles.missing, 1)
-    z0, a = ndtri(np.clip(below, 0.5, count - 0.5) / count), acceleration(evidence)
+    z0 = ndtri(np.clip(below, 0.5, count - 0.5) / count)
+    a = Jackknife.of(evidence).acceleration(ties)
 
     def level(z: Array) -> Array:
         return ndtr(z0 + (z0 + z) / np.maximum(1 - a * (z0 + z), 1e-12))
@@ -83,7 +89,7 @@ def bca(evidence: Evidence) -> Limits:
 def expanded(method: Callable[[Evidence], Limits], evidence: Evidence) -> Limits:
     """Widen a method as Student's t widens z, and for the plug-in variance (Hesterberg 2015)."""
     limits = method(evidence)
-    return lambda tail: limits(ndtr(np.clip(widen(ndtri(tail), evidence.df), -37, 8)))
+    return lambda tail: limits(_tail_of(widen(ndtri(tail), evidence.df)))
 
 
 def widen(z: Array | float, df: Array | float) -> Array:
@@ -99,6 +105,11 @@ def t_statistics(evidence: Evidence) -> tuple[Array, Array]:
     with np.errstate(invalid="ignore", divide="ignore"):
         statistics = np.where(np.isinf(deviations), deviations, deviations / evidence.errors)
     return np.where(np.abs(deviations) <= evidence.ties(), 0.0, statistics), evidence.error
+
+
+def _tail_of(z: Array) -> Array:
+    """Return the normal tail probability, short of where it would round to 0 or 1."""
+    return ndtr(np.clip(z, -37, 8))
 
 
 def _reflected(estimate: Array, pivots: Array, scale: Array) -> Limits:

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.special import fdtrc, ndtri, stdtr
 
 from skboot._typing import Array
-from skboot.inference.evidence import Evidence
+from skboot.inference.evidence import TAIL, Evidence
 from skboot.inference.intervals import t_statistics, widen
 
 
@@ -62,7 +63,7 @@ class MaxT:
             pivots = np.where(studentize, statistics, pivots)
             self.scale = np.where(studentize, error, self.scale)
         # A component without pointwise limits makes no claim, so it costs the others nothing.
-        claims = (~np.isfinite(pivots)).mean(axis=0) < 0.025
+        claims = (~np.isfinite(pivots)).mean(axis=0) < TAIL
         self.pivots = np.where(claims, np.nan_to_num(self._directed(pivots), nan=np.inf), -np.inf)
 
     def limits(self, critical: float) -> Array:
@@ -91,7 +92,7 @@ class MaxT:
 
 def wald(evidence: Evidence, null: Array) -> WaldTest:
     """Test that all components equal `null`."""
-    replicates, df = evidence.replicates, float(np.min(evidence.df))
+    replicates, each_df = evidence.replicates, np.broadcast_to(evidence.df, len(null))
     complete = np.isfinite(replicates).all(axis=1)
     if complete.mean() < 0.5:
         raise ValueError("Most replicates have no value for one of these terms. Leave it out.")
@@ -103,14 +104,24 @@ def wald(evidence: Evidence, null: Array) -> WaldTest:
     rank = int((singular > 1e-7 * singular[0]).sum())
     distance = (evidence.estimate - null) / scale
     along = axes[:rank] @ distance
-    if rank > df or not np.allclose(along @ axes[:rank], distance, atol=1e-6):
+    if rank > each_df.max() or not np.allclose(along @ axes[:rank], distance, atol=1e-6):
         raise ValueError(
             f"The replicates cannot support a joint test of {len(null)} terms: there are too few "
             "rows, groups or replicates, or the restrictions contradict each other. Test fewer."
         )
     statistic = float(np.sum((along / singular[:rank]) ** 2) * (len(deviations) - 1))
     # Hotelling's distribution allows for the noise in the covariance, from data and replicates.
-    df = 1 / (1 / df + 1 / (len(deviations) - 1))
+    independent = qr(axes[:rank], mode="r", pivoting=True)[1][:rank]
+    df = 1 / (1 / _pooled(each_df[independent]) + 1 / (len(deviations) - 1))
     spare = max(df - rank + 1, 0.5)
     tail = fdtrc(rank, spare, statistic * spare / (rank * df))
-    return WaldTest(statistic, float(min(tail + 1 - complete.mean(), 1.0)), rank)
+    return WaldTest(statistic, float(min(tail + (~complete).mean(), 1.0)), rank)
+
+
+def _pooled(df: Array) -> float:
+    """Return the Wishart degrees of freedom that match a covariance matrix's total noise.
+
+    A variance has noise 2 / df, and a covariance that of the better known of its two terms.
+    """
+    noise = np.minimum.outer(1 / df, 1 / df)
+    return float((noise.size + len(df)) / max(noise.sum() + noise.trace(), 1e-300))

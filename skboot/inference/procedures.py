@@ -15,6 +15,11 @@ from skboot.inference.values import count_by_column
 #: The side on which each alternative lies.
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 
+#: The methods that need only a standard error, that allow for its degrees of freedom, that need
+#: one for each replicate, and that need the jackknife.
+FROM_SPREAD = ("normal", "t", "jackknife-t")
+WIDENED = ("t", "expanded-bca", "expanded-percentile")
+STUDENTIZED = ("studentized", "symmetric", "restricted")
 JACKKNIFED = ("bca", "expanded-bca", "jackknife-t")
 _FORMULAS: dict[str, Callable[[Evidence], intervals.Limits]] = {
     "normal": intervals.normal,
@@ -59,19 +64,20 @@ def obstacle(evidence: Evidence, method: str) -> str | None:
     return None
 
 
-def procedure(evidence: Evidence, method: str, side: int) -> Procedure:
+def procedure(evidence: Evidence, method: str, side: int, smallest_p: float) -> Procedure:
     """Set up a method, or raise with what it would need."""
     check_option("method", method, ["auto", *_FORMULAS, "restricted"])
     if reason := obstacle(evidence, method):
         raise ValueError(f"method={method!r} is not available: {reason}.")
     if method == "restricted":
         return _Restricted(evidence, side)
-    return _FromTails(evidence, "studentized" if method == "symmetric" and side else method, side)
+    formula = _FORMULAS["studentized" if method == "symmetric" and side else method]
+    return _FromTails(evidence, formula(evidence), side, smallest_p)
 
 
 class _FromTails:
-    def __init__(self, evidence: Evidence, method: str, side: int):
-        self.formula, self.side = _FORMULAS[method](evidence), side
+    def __init__(self, evidence: Evidence, formula: intervals.Limits, side: int, smallest_p: float):
+        self.formula, self.side, self.smallest_p = formula, side, smallest_p
         self.estimate, self.unseen = evidence.estimate, evidence.unseen
         self.n_tails = 1 if side else 2
         replicates = evidence.replicates
@@ -97,14 +103,13 @@ class _FromTails:
             lower, upper = self.limits(alpha)
             return ((null < lower) & (self.side >= 0)) | ((null > upper) & (self.side <= 0))
 
-        smallest = self.n_tails / self.slots
-        low, high = np.full(len(null), smallest), np.ones(len(null))
+        low, high = np.full(len(null), self.smallest_p), np.ones(len(null))
         at_once = rejects(low)
-        for _ in range(45):
-            middle = (low + high) / 2
+        for _ in range(50):
+            middle = np.sqrt(low) * np.sqrt(high)
             rejected = rejects(middle)
             low, high = np.where(rejected, low, middle), np.where(rejected, middle, high)
-        return np.where(at_once, smallest, high)
+        return np.where(at_once, self.smallest_p, high)
 
 
 class _Restricted:

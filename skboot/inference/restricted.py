@@ -56,31 +56,40 @@ def _excess(polynomials: Array, t: Array | float, side: int) -> Array:
     return gap + _TIES * np.abs(t)
 
 
+def _peaks(polynomials: Array) -> Array:
+    """Return a bound on each replicate's absolute statistic, whatever the null value."""
+    n0, n1, d0, d1, d2 = polynomials
+    determinant = d0 * d2 - d1**2 / 4
+    with np.errstate(invalid="ignore", divide="ignore"):
+        peaks = 1.0001 * np.sqrt((n0**2 * d2 - n0 * n1 * d1 + n1**2 * d0) / determinant)
+    return np.where((determinant > 1e-9 * d0 * d2) & (peaks >= 0), peaks, np.inf)
+
+
 def _crossing(polynomials: Array, allowed: int, sign: int, side: int) -> float:
-    """Search for the point beyond which at most `allowed` replicates are as extreme."""
+    """Search inward for the last point at which over `allowed` replicates are as extreme.
 
-    def extreme(t: Array | float) -> Array:
-        return ~(_excess(polynomials, sign * t, side) < 0)
+    With few groups the test can reject a value and accept one farther out.
+    """
+    peaks, floor = _peaks(polynomials), -1.0 if side else 0.0
+    far = min(np.partition(peaks, -allowed - 1)[-allowed - 1], _FARTHEST)
 
-    near, far = -1.0 if side else 0.0, 2.0
-    while np.count_nonzero(at_far := extreme(far)) > allowed:
-        near, far = far, far + max(far - 2, 0.25)
-        if far > _FARTHEST:
-            return np.inf
-    while far - near > 0.03 * max(far, 1):
-        middle = max((near + far) / 2, 0.9 * far - 0.05)  # it is usually close to 2
-        if np.count_nonzero(at_middle := extreme(middle)) > allowed:
-            near = middle
-        else:
-            far, at_far = middle, at_middle
+    def extreme(replicates: Array, grid: Array) -> Array:
+        return ~(_excess(replicates, sign * grid[:, None], side) < 0)
+
+    while True:
+        grid = np.maximum((far + 1) * 0.975 ** np.arange(9) - 1, floor)
+        table = extreme(candidates := polynomials[:, peaks >= grid[-1]], grid)
+        accepts = (table.sum(axis=1) > allowed) | (grid == floor)
+        if accepts.any():
+            break
+        far = grid[-1]
+    if not (first := accepts.argmax()):
+        return np.inf if far == _FARTHEST else far
 
     # In so short a range, a replicate that agrees at both ends is settled. Few are left.
-    at_near = extreme(near)
-    allowed -= int(np.count_nonzero(at_near & at_far))
-    polynomials = polynomials[:, at_near != at_far]
+    allowed -= int(np.count_nonzero(table[first - 1] & table[first]))
+    candidates = candidates[:, table[first - 1] != table[first]]
     for _ in range(8):
-        grid = near + (far - near) * np.arange(1, 17) / 16
-        rejects = np.append(extreme(grid[:-1, None]).sum(axis=1) <= allowed, True)
-        first = rejects.argmax()
-        near, far = grid[first - 1] if first else near, grid[first]
-    return far
+        grid = np.linspace(grid[first - 1], grid[first], 17)
+        first = 1 + np.append(extreme(candidates, grid[1:-1]).sum(axis=1) > allowed, True).argmax()
+    return grid[first - 1]

@@ -122,8 +122,8 @@ class BootstrapResult:
 
         Parameters
         ----------
-        null : float or array-like, default=0.0
-            The values to test, broadcast to the estimate's shape.
+        null : float, array-like or dict, default=0.0
+            The values to test, broadcast to the estimate's shape. A dict or Series goes by name.
         method, alternative : str
             As in :meth:`conf_int`.
         adjust : {None, "stepdown"}, default=None
@@ -133,7 +133,7 @@ class BootstrapResult:
         -------
         ndarray of the estimate's shape
         """
-        nulls = _broadcast(null, self._components.shape)
+        nulls = self._components.nulls(null)
         return self._shaped(self._answers(method, alternative).p_values(nulls, adjust))
 
     def summary(
@@ -159,7 +159,8 @@ class BootstrapResult:
         Summary
         """
         answers = self._answers(method, "two-sided")
-        return tabulate(answers, self.names, self._context, alpha, transform)
+        summary = tabulate(answers, self.names, self._context, alpha, transform)
+        return replace(summary, shows_p_values=self._evidence.bounds[0] < 0)
 
     def map(self, function: Callable[[Any], Any]) -> "BootstrapResult":
         """Return the result for a function of the estimate.
@@ -167,7 +168,8 @@ class BootstrapResult:
         Parameters
         ----------
         function : callable
-            Takes an array shaped like `estimate`; returns a scalar, array, Series or dict.
+            Takes an array shaped like `estimate`, in the order of `names`; returns a scalar,
+            array, Series or dict.
 
         Returns
         -------
@@ -186,19 +188,19 @@ class BootstrapResult:
         with np.errstate(all="ignore"):
             return self._derive(lambda values: values.apply(flat), components)
 
-    def select(self, terms: Iterable[str | int]) -> "BootstrapResult":
+    def select(self, terms: str | int | Iterable[str | int]) -> "BootstrapResult":
         """Return the result for some components, as for a simultaneous interval of those alone.
 
         Parameters
         ----------
         terms : iterable of str or int
-            Names or positions.
+            Names, positions or a boolean mask.
 
         Returns
         -------
         BootstrapResult
         """
-        columns = self._components.positions([terms] if isinstance(terms, str) else terms)
+        columns = self._components.positions(terms)
         return self._take(columns, columns.shape)
 
     def contrast(self, first: str | int | ArrayLike, second: Any = None) -> "BootstrapResult":
@@ -208,9 +210,9 @@ class BootstrapResult:
 
         Parameters
         ----------
-        first : str, int or array-like
+        first : str, int, array-like or dict
             A component's name or position. Alone, it may be a vector with one weight for each
-            of `names`, or a matrix with one such vector a row.
+            of `names`, a matrix with one such vector a row, or weights by name.
         second : str or int, optional
             The component to subtract.
 
@@ -223,11 +225,11 @@ class BootstrapResult:
             i, j = own.positions([first, second])
             weights = own.picks([i]) - own.picks([j])
             components = Components((), (f"{own.names[i]} - {own.names[j]}",))
-        elif np.ndim(first) == 0:
+        elif isinstance(first, str | int | np.integer):
             return self._take(own.positions([first]), ())
         else:
-            weights = own.weights(first)
-            components = Components.of(np.zeros(np.shape(first)[:-1]), "contrast")
+            given = own.weights(first)
+            weights, components = np.atleast_2d(given), Components.of(given[..., 0], "contrast")
         return self._derive(lambda values: values.combine(weights), components, weights)
 
     def wald_test(self, terms: str | Sequence[Any] | Array, null: ArrayLike = 0.0) -> WaldTest:
@@ -244,14 +246,15 @@ class BootstrapResult:
         WaldTest
             With ``statistic``, ``pvalue`` and ``df``.
         """
-        own = self._components
-        weights = (
-            own.weights(terms) if np.ndim(terms) == 2 else own.picks(np.atleast_1d(terms).tolist())
-        )
-        if not len(weights):
-            raise ValueError("wald_test needs at least one term.")
-        evidence = self.contrast(weights)._evidence
-        return wald(evidence, _broadcast(null, (len(weights),)))
+        if np.ndim(terms) == 2:
+            tested = self.contrast(terms)
+        else:
+            tested = self.select(terms)
+            if len(set(tested.names)) < len(tested.names):
+                raise ValueError(
+                    f"{terms!r} names a term twice. Pass weights as a matrix: [[...]]."
+                )
+        return wald(tested._evidence, tested._components.nulls(null))
 
     def plot(self, terms: Sequence[str | int] | None = None, **settings: Any) -> Any:
         """Plot the replicates' distributions, with estimates and limits. Needs matplotlib.
@@ -289,10 +292,9 @@ class BootstrapResult:
         return flat.reshape(self._components.shape)[()]
 
     def _answers(self, method: str, alternative: str) -> Answers:
-        answers = Answers(self._evidence, method, alternative, self._context.kind)
-        if method == "auto" and self._context.arbitrary:
-            answers.unknown |= refuse_extremes(self._evidence, self.names)
-        return answers
+        check = method == "auto" and self._context.arbitrary
+        refused = refuse_extremes(self._evidence, self.names) if check else False
+        return Answers(self._evidence, method, alternative, self._context.kind, refused)
 
     def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
         components = Components(shape, tuple(self._components.names[i] for i in columns))
@@ -309,10 +311,3 @@ class BootstrapResult:
         kind = self._context.kind if weights is not None else kind_of_map(self._context.kind)
         context = replace(self._context, kind=kind, selected=None)
         return BootstrapResult(self._evidence.derive(convert, weights), components, context)
-
-
-def _broadcast(null: ArrayLike, shape: tuple[int, ...]) -> Array:
-    try:
-        return np.broadcast_to(np.asarray(null, dtype=float), shape).ravel()
-    except ValueError as error:
-        raise ValueError(f"null must be a number or have shape {shape}.") from error

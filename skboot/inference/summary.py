@@ -1,13 +1,14 @@
 """The table that users read and publish."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 
 import numpy as np
 
-from skboot._text import align, shorten
+from skboot._text import align, shorten_all
 from skboot._typing import Array
 
 _MAX_ROWS = 40
@@ -31,6 +32,11 @@ class Summary:
     alpha : float
     notes : list of str
         Anything doubtful, one sentence each.
+    smallest_p : float
+        The least p-value that the method can give.
+    shows_p_values : bool
+        False for what cannot be negative, such as an AUC or an importance. The printed table
+        then leaves out the test of zero.
     """
 
     names: list[str]
@@ -41,8 +47,8 @@ class Summary:
     n_resamples: int
     alpha: float
     notes: list[str]
-    #: The smallest p-value that the replicates can give.
     smallest_p: float = 0.0
+    shows_p_values: bool = True
 
     def to_pandas(self) -> Any:
         """Return the whole table at full precision, indexed by name.
@@ -56,7 +62,9 @@ class Summary:
         return pd.DataFrame(self.columns, index=self.names)
 
     def __repr__(self) -> str:
-        lines = align([[shorten(name), *cells] for name, *cells in self._rows()])
+        rows = self._rows()
+        names = shorten_all([name for name, *_ in rows])
+        lines = align([[name, *row[1:]] for name, row in zip(names, rows, strict=True)])
         notes = [textwrap.fill(note, 88, subsequent_indent="  ") for note in self._footer()]
         return "\n".join([*self._heading(), "", *lines, "", *notes]).rstrip()
 
@@ -93,20 +101,33 @@ class Summary:
         return notes
 
     def _rows(self) -> list[list[str]]:
-        last = "selection_frequency" if "selection_frequency" in self.columns else "p_value"
-        keys = ["estimate", "se", "bias", "lower", "upper"]
+        keys, n, half = (
+            ["estimate", "se", "bias", "lower", "upper"],
+            len(self.names),
+            _MAX_ROWS // 2 - 5,
+        )
+        last = self._last_column()
 
         def row(i: int) -> list[str]:
             numbers = np.array([self.columns[key][i] for key in keys])
-            share = self.columns[last][i]
-            final = self._p_value(share) if last == "p_value" else f"{share:.0%}"
-            return [self.names[i], *_format(numbers), final.replace("nan%", "")]
+            return [self.names[i], *_format(numbers), *(cell(i) for cell in last.values())]
 
-        n, half = len(self.names), _MAX_ROWS // 2 - 5
-        header = ["", *keys, last.replace("selection_frequency", "selected")]
+        header = ["", *keys, *last]
         if n <= _MAX_ROWS:
             return [header, *map(row, range(n))]
-        return [header, *map(row, range(half)), ["..."] * 7, *map(row, range(n - half, n))]
+        return [
+            header,
+            *map(row, range(half)),
+            ["..."] * len(header),
+            *map(row, range(n - half, n)),
+        ]
+
+    def _last_column(self) -> dict[str, Callable[[int], str]]:
+        if (shares := self.columns.get("selection_frequency")) is not None:
+            return {"selected": lambda i: f"{shares[i]:.0%}"}
+        if self.shows_p_values:
+            return {"p_value": lambda i: self._p_value(self.columns["p_value"][i])}
+        return {}
 
     def _p_value(self, p: float) -> str:
         floor = max(np.ceil(1000 * self.smallest_p - 1e-9) / 1000, 0.001)
@@ -118,6 +139,9 @@ def _format(numbers: Array) -> list[str]:
     se, finite = numbers[1], np.abs(numbers[np.isfinite(numbers)])
     if not 0 < se < np.inf or se < 1e-12 * finite.max():
         return [f"{number:.4g}" for number in numbers]
+    estimate, lower, upper = numbers[[0, 3, 4]]
+    if 0 < 10 * lower < upper and 3 * estimate < upper:  # as for odds ratios, no one scale suits
+        return [f"{number:.3g}" for number in numbers]
     decimals = 2 - int(np.floor(np.log10(se)))
     if not -6 <= decimals <= 7:
         digits = np.clip(int(np.log10(finite.max() / se)) + 2, 2, 12)

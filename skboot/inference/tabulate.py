@@ -28,7 +28,8 @@ def tabulate(
                 Values(transform(shown.estimate[None])), Values(transform(shown.replicates))
             )
             limits, noise = _transformed(transform, labels, limits, noise)
-        notes.append(f"Shown after {name_of(transform)}; p-values test zero before it.")
+        tests = "; p-values test zero before it" if context.selected is None else ""
+        notes.append(f"Shown after {name_of(transform, 'the transform')}{tests}.")
     bias, se = shown.moments()
     columns = {"estimate": shown.estimate.copy(), "se": se, "bias": bias}
     columns |= {"lower": limits[:, 0], "upper": limits[:, 1]}
@@ -38,7 +39,7 @@ def tabulate(
         columns |= {"p_value": np.full(len(se), np.nan), "selection_frequency": context.selected}
     method, count = _describe(answers.methods, labels), len(shown.draws.raw)
     return Summary(
-        names, columns, noise, context.scheme, method, count, alpha, notes, answers.smallest_alpha
+        names, columns, noise, context.scheme, method, count, alpha, notes, answers.smallest_p
     )
 
 
@@ -69,8 +70,9 @@ def _transformed(
     monotone = (path[1:] >= path[:-1]).all(axis=0) | (path[1:] <= path[:-1]).all(axis=0)
     if not monotone.all():
         raise ValueError(
-            f"{name_of(transform)} is not defined and monotone within the interval of "
-            f"{listing(labels[finite][~monotone])}, so it cannot map the limits. Use map."
+            f"{name_of(transform, 'The transform')} is not defined and monotone within the "
+            f"interval of {listing(labels[finite][~monotone])}, so it cannot map the limits. "
+            "Use map."
         )
     moved = transform(limits + noise[:, None] / 2) - transform(limits - noise[:, None] / 2)
     return np.sort(transform(limits)), np.abs(moved).mean(axis=1)

@@ -1,6 +1,6 @@
 """Where the truth may lie beyond anything that a resample of the data can give."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,14 +16,16 @@ class Unseen:
     #: Each component's probability, for quantiles. None means scores that lie between 0 and 1.
     levels: Array | None = None
 
+    @classmethod
+    def of_rates(cls, weights: Array) -> "Unseen":
+        """Count how many equal trials the independent units' weights amount to."""
+        squares = (weights**2).sum(axis=0)
+        return cls(np.maximum(weights.sum(axis=0) ** 2 / np.where(squares > 0, squares, 1), 1))
+
     def take(self, columns: slice | Array) -> "Unseen":
         """Select components."""
         levels = None if self.levels is None else self.levels[columns]
         return Unseen(self.trials[columns], levels)
-
-    def at_most(self, n_units: int) -> "Unseen":
-        """Count no more trials than there are independent groups or blocks."""
-        return replace(self, trials=np.minimum(self.trials, n_units))
 
     def widen(
         self, estimate: Array, lower: Array, upper: Array, alpha: Array, tail: Array

@@ -19,6 +19,8 @@ from skboot.linalg.matrices import MAX_COLUMNS, dense, generic
 #: With more coefficients than this in the model, coordinate descent is the faster method.
 MAX_SUPPORT = 800
 KKT_TOLERANCE = 1e-11
+#: Below this Cholesky pivot, rounding in the Gram matrix shows in the solution.
+SOUND_PIVOT = 1e-4
 _MAX_ROUNDS = 200
 
 
@@ -82,11 +84,23 @@ def fit_elastic_net(
     moments = (weights * (Y - offset).T) @ centred.stored / norm
     slopes = np.empty(start.shape)
     for k, moment in enumerate(moments):
-        slopes[k], doubtful = minimize(quadratic, moment, l1 / norm, start[k] * norm)
-        if doubtful:
+        standard, pivot = minimize(quadratic, moment, l1 / norm, start[k] * norm)
+        if not pivot:
             return None
-    slopes /= norm
+        slopes[k] = standard / norm
+        if pivot < 10 * SOUND_PIVOT:
+            used = np.flatnonzero(standard)
+            inverse = np.linalg.pinv(quadratic.block(used)) / np.outer(norm[used], norm[used])
+            _refine(slopes[k], inverse, centred, Y[:, k] - offset[k], l1, l2)
     return np.column_stack([offset - slopes @ centred.mean, slopes])
+
+
+def _refine(coef: Array, inverse: Array, centred: Centred, y: Array, l1: Array, l2: Array) -> None:
+    """Recover from the residuals, in place, the digits that the Gram matrix lost."""
+    used, signs = np.flatnonzero(coef), np.sign(coef)
+    for _ in range(3):
+        errors = centred.weights * (y - centred.stored @ coef + centred.rest @ coef)
+        coef[used] += inverse @ (errors @ centred.stored - l1 * signs - l2 * coef)[used]
 
 
 def tilted(l1: Array) -> Array:
@@ -101,8 +115,11 @@ def tilted(l1: Array) -> Array:
 
 def minimize(
     quadratic: Gram | _Columns, moment: Array, l1: Array, start: Array
-) -> tuple[Array, bool]:
-    """Minimise ``b' quadratic b / 2 - moment' b + l1' |b|``, and tell if that is doubtful."""
+) -> tuple[Array, float]:
+    """Minimise ``b' quadratic b / 2 - moment' b + l1' |b|``.
+
+    Also returns the least Cholesky pivot of the columns in use, or 0 if no optimum was found.
+    """
     used = np.flatnonzero(start)
     values, signs, penalty = start[used], np.sign(start[used]), tilted(l1)
     for _ in range(_MAX_ROUNDS):
@@ -119,12 +136,12 @@ def minimize(
             side, coef = moment[used] - l1[used] * signs, np.zeros(len(moment))
             kept, values, pivot = _descend(quadratic.block(used), side, values, signs)
             coef[used[kept]] = values
-            return coef, pivot < 1e-4
+            return coef, pivot
         room = max(min((quadratic.rank - len(used)) / 2, len(used) + 20), 1)
         entering = entering[np.argsort(-excess[entering])[: int(room)]]
         used, signs = np.append(used, entering), np.append(signs, np.sign(pull[entering]))
         values = np.append(values, np.zeros(len(entering)))
-    return start, True
+    return start, 0.0
 
 
 def _descend(matrix: Array, side: Array, values: Array, signs: Array) -> tuple[Array, Array, float]:

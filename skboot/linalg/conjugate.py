@@ -45,10 +45,11 @@ class Coordinates:
         If the penalty is `even` over the columns, every solution is a combination of the rows.
         """
         (n, p), squares = centred.stored.shape, centred.squares()
-        if n < p:  # one scale for all leaves at most n eigenvalues to find
-            squares[:] = squares.mean()
+        large = outsized(squares + ridge)
+        if n < p:  # one scale for the rest leaves about n eigenvalues to find
+            squares[~large] = squares[~large].mean()
         to_slopes = sparse.diags_array((squares + ridge) ** -0.5, format="csr")
-        if not even or centred.is_sparse or n > min(p // 2, MAX_COLUMNS):
+        if not even or large.any() or centred.is_sparse or n > min(p // 2, MAX_COLUMNS):
             return cls(*centred.transformed(to_slopes, fit_intercept, keep_sparse=True))
         to_slopes = to_slopes @ np.linalg.qr(centred.stored.T)[0]
         return cls(*centred.transformed(to_slopes, fit_intercept, keep_sparse=False))
@@ -67,6 +68,11 @@ class Coordinates:
         """Return the transposed product of `dot`."""
         products = each(self.features.T, values)
         return products if self.mix is None else each(self.mix.T, products)
+
+
+def outsized(squares: Array) -> Array:
+    """Find the columns on a far larger scale than most, given their sums of squares."""
+    return squares > 1000 * np.median(squares)
 
 
 def each(matrix: Any, stack: Array) -> Array:

@@ -51,6 +51,10 @@ class Family(ABC):
 class Gaussian(Family):
     """Half the squared error."""
 
+    def start(self, y: Array, weights: Array) -> float:
+        """Return a constant `eta` to start from."""
+        return float(np.average(y, weights=weights))
+
     def loss(self, eta: Array, y: Array) -> Array:
         """Return each row's loss."""
         return (eta[0] - y) ** 2 / 2

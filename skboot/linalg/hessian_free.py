@@ -6,6 +6,7 @@ precision correct them. Replicates lie along the last axis, as sparse products w
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +18,7 @@ from skboot.linalg.matrices import generic
 
 #: The gradient at which a replicate is solved, relative to that of a typical resample.
 _TOLERANCE = 1e-9
-_MAX_STEPS = 30
+_MAX_STEPS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,31 +42,34 @@ class HessianFree:
 
     Parameters
     ----------
+    X : ndarray or CSR matrix
     space : Coordinates
     family : Family
     y, weights : ndarray of shape (n_rows,)
     coef : ndarray of shape (width, 1 + n_features)
-        The solution on the data. Coordinates are measured from it.
-    eta : ndarray of shape (width, n_rows)
-        Its linear predictors.
+        Where each replicate starts. Coordinates are measured from it.
     ridge : float
     """
 
     def __init__(
         self,
+        X: Any,
         space: Coordinates,
         family: Family,
         y: Array,
         weights: Array,
         coef: Array,
-        eta: Array,
         ridge: float,
     ):
         self.space, self.rough, self.family = space, space.in_single_precision(), family
         self.y, self.weights, self.ridge = y, weights, ridge
+        eta = coef[:, 1:] @ X.T + coef[:, :1]
         self.coef, self.eta = coef[..., None], eta[..., None]
         noise = 3 * (generic(len(y)) - 1.5) * weights * family.gradient(eta, y)
         self.typical = np.linalg.norm(space.project(noise[..., None]))
+        # Where the penalty alone holds a direction, a small gradient may hide a long way to go.
+        weakest = 1.0 if space.white else ridge * (space.to_coef[1:] ** 2).sum(axis=0).max()
+        self.tolerance = _TOLERANCE * np.clip(1e3 * weakest, 1e-4, 1)
         self.n_bytes = family.width * (50 * len(y) + 80 * coef.shape[1])
         self.cost = family.width * (2000 * len(y) + 100 * space.features.size)
 
@@ -88,6 +92,11 @@ class HessianFree:
         coef = self.coef + each(self.space.to_coef, theta)
         return self.family.outputs @ coef.transpose(2, 0, 1), doubtful
 
+    def solve_one(self, weights: Array) -> Array | None:
+        """Return the coefficients under one weighting of the rows, unless they are doubtful."""
+        coef, doubtful = self(weights[None], np.ones((1, self.coef.shape[1] - 1)), None)
+        return None if doubtful[0] else coef[0]
+
     def _minimize(self, replicates: _Replicates) -> tuple[Array, Array]:
         size = replicates.weights.shape[1]
         theta = np.zeros((self.family.width, self.space.to_coef.shape[1], size))
@@ -99,7 +108,7 @@ class HessianFree:
             length = np.sqrt(inner(gradient, gradient))
             first = np.fmax(length, self.typical) if first is None else first
             progress = length / first[active]
-            doubtful[active] = ~(progress <= _TOLERANCE)
+            doubtful[active] = ~(progress <= self.tolerance)
             # A step that ends steeply uphill was too long.
             overshot = ~(inner(gradient, step[..., active]) <= descent[active] / 2)
             back = active[overshot & doubtful[active]]
@@ -121,7 +130,7 @@ class HessianFree:
     def _precision(self, progress: Array) -> Array:
         """Solve for a step only as well as the quadratic model holds, and as is still needed."""
         model_error = 0 if isinstance(self.family, Gaussian) else np.minimum(progress, 0.03)
-        return np.maximum(np.maximum(model_error, 1e-5), 0.3 * _TOLERANCE / progress)
+        return np.maximum(np.maximum(model_error, 1e-5), 0.3 * self.tolerance / progress)
 
     def _gradient(self, replicates: _Replicates, theta: Array) -> tuple[Array, Array]:
         space = self.space
@@ -165,3 +174,10 @@ class HessianFree:
         probe = np.repeat(generic(width * rank).reshape(width, rank, 1) - 1.5, size, axis=2)
         precision = np.full(size, 1e-4 / np.sqrt(rank))
         return self._solve(replicates, eta, np.arange(size), probe, precision)[1]
+
+
+def flat_start(family: Family, y: Array, weights: Array, p: int, fit_intercept: bool) -> Array:
+    """Return the coefficients of a model that has an intercept alone."""
+    start = np.zeros((family.width, 1 + p))
+    start[:, 0] = family.start(y, weights) * fit_intercept
+    return start

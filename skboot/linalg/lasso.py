@@ -3,7 +3,7 @@
 import numpy as np
 
 from skboot._typing import Array
-from skboot.linalg.active_set import KKT_TOLERANCE, Gram, minimize, tilted
+from skboot.linalg.active_set import KKT_TOLERANCE, SOUND_PIVOT, Gram, minimize, tilted
 from skboot.linalg.matrices import generic
 
 _MAX_ROUNDS = 60
@@ -34,7 +34,8 @@ def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Ar
         fits = [
             minimize(Gram(g), m, own, start) for g, m, own in zip(gram, moment, l1, strict=True)
         ]
-        return np.array([coef for coef, _ in fits]), np.array([doubtful for _, doubtful in fits])
+        coef, pivots = map(np.array, zip(*fits, strict=True))
+        return coef, pivots < SOUND_PIVOT
     coef, doubtful = np.tile(start, (len(gram), 1)), np.ones(len(gram), dtype=bool)
     active, search = np.arange(len(gram)), tilted(l1)
     guess = _sweep(gram, moment, search, coef.copy())

@@ -14,11 +14,14 @@ from skboot._typing import Array, Estimator, Table
 from skboot.linalg import families, newton
 from skboot.linalg.active_set import fit_elastic_net
 from skboot.linalg.basis import Basis, find_slack, orthonormalize
+from skboot.linalg.centred import Centred
+from skboot.linalg.conjugate import outsized
 from skboot.linalg.least_squares import LeastSquares, solve_iteratively
 from skboot.linalg.matrices import MAX_COLUMNS, best_format, constant_columns, dense, is_small
+from skboot.linalg.wide import minimize_wide
 from skboot.models.objective import Objective, is_penalised
 
-#: With a penalty, scikit-learn's Hessian-free solver is the faster one beyond this many terms.
+#: With a penalty, conjugate gradients are the faster method beyond this many terms.
 _MAX_PENALISED_NEWTON = 300
 
 
@@ -85,7 +88,7 @@ class Design:
 
     @property
     def smooth(self) -> bool:
-        """Whether skboot's own least squares or Newton's method finds the optimum."""
+        """Whether the optimum comes from the basis, by least squares or Newton's method."""
         objective, (n, p) = self.objective, self.X.shape
         if objective is None or objective.l1:
             return False
@@ -151,6 +154,26 @@ class Design:
         shares, start = self.weights / self.weights.sum(), np.zeros((self.Y.shape[1], p))
         l1, l2 = np.full(p, objective.l1), np.full(p, objective.l2)
         return fit_elastic_net(self.X, self.Y, shares, self.fit_intercept, l1, l2, start)
+
+    @cached_property
+    def wide_optimum(self) -> Array:
+        """Intercept and slopes under a ridge penalty, where they are not `smooth`."""
+        ridge, gaussian = (
+            self.known_objective.ridge(self.weights.sum()),
+            self.known_objective.loss == "squares",
+        )
+        outputs = self.Y.T if gaussian else [self.response.ravel()]
+        return np.vstack(
+            [
+                minimize_wide(self.X, y, self.weights, self.family, self.fit_intercept, ridge)
+                for y in outputs
+            ]
+        )
+
+    @property
+    def evenly_scaled(self) -> bool:
+        """Whether no column dwarfs most others."""
+        return not outsized(Centred.of(self.X, self.weights, self.fit_intercept).squares()).any()
 
     @cached_property
     def constant(self) -> Array:

@@ -10,6 +10,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import LinAlgWarning
 from sklearn import linear_model as lm
 from sklearn.exceptions import ConvergenceWarning
@@ -64,8 +65,7 @@ def fit_final(
 
     floats = check_array(X, accept_sparse=True, dtype=float, estimator=estimator, input_name="X")
     design = Design(estimator, objective, floats, np.asarray(y), weights, fraction)
-    wide_least_squares = objective.loss == "squares" and not objective.penalised
-    if design.smooth or wide_least_squares or design.elastic_net is not None:
+    if _solves_itself(design):
         if not _adopt_attributes(design, like):
             _set_up(estimator, partial(fit, floats, y, **params))
         set_coefficients(estimator, _solution(design))
@@ -77,10 +77,28 @@ def fit_final(
     return design
 
 
+def _solves_itself(design: Design) -> bool:
+    """Tell whether skboot finds the optimum, rather than scikit-learn under tight settings."""
+    objective, estimator = design.known_objective, design.estimator
+    if design.smooth:
+        return True
+    if objective.l1:
+        return design.elastic_net is not None
+    if objective.loss != "squares" and not objective.penalised:
+        raise ValueError(
+            f"{type(estimator).__name__} without a penalty is limited to {MAX_COLUMNS} "
+            "coefficients, beyond which separation cannot be checked. Add a penalty."
+        )
+    direct = isinstance(estimator, lm.Ridge) and estimator.solver in ("auto", "cholesky", "svd")
+    return not (direct and not sparse.issparse(design.table) and design.evenly_scaled)
+
+
 def _set_up(estimator: Estimator, fit: Callable[[], Any]) -> None:
     """Let scikit-learn check the input and create its attributes, without iterating."""
     lazy = {} if isinstance(estimator, lm.LinearRegression) else {"tol": 1e30}
-    with muted(ConvergenceWarning, LinAlgWarning, RuntimeWarning), settings(estimator, **lazy):
+    # Ridge does solve, and may call its matrix singular in a plain UserWarning.
+    solving = UserWarning if isinstance(estimator, lm.Ridge) else ConvergenceWarning
+    with muted(solving, LinAlgWarning, RuntimeWarning), settings(estimator, **lazy):
         fit()
 
 
@@ -111,11 +129,16 @@ def _solution(design: Design) -> Array:
         if isinstance(estimator, lm.ElasticNet):
             estimator.dual_gap_ = np.zeros_like(estimator.dual_gap_)[()]
         return design.elastic_net
+    if not design.smooth:
+        return design.wide_optimum if design.known_objective.penalised else design.iterative[0]
     if design.known_objective.loss != "squares":
         estimator.n_iter_ = np.full_like(estimator.n_iter_, design.glm.n_steps)[()]
         return design.glm.coef
-    if not design.smooth:
-        return design.iterative[0]
+    return _least_squares(design)
+
+
+def _least_squares(design: Design) -> Array:
+    estimator = design.estimator
     if design.clearly_full_rank and estimator.singular_[-1] > 1e-4 * estimator.singular_[0]:
         return get_coefficients(estimator)
     exact, basis = design.least_squares.coef, design.basis
@@ -131,20 +154,12 @@ def _solution(design: Design) -> Array:
 
 def _iterate_tightly(objective: Objective, estimator: Estimator) -> dict[str, Any]:
     """Return settings under which scikit-learn's own solver reaches the optimum."""
-    if not objective.penalised:
-        raise ValueError(
-            f"{type(estimator).__name__} without a penalty is limited to {MAX_COLUMNS} "
-            "coefficients, beyond which separation cannot be checked. Add a penalty."
-        )
-    if isinstance(estimator, lm.Ridge):
-        return {"tol": 1e-12}
+    if not objective.l1:
+        return {}
     if isinstance(estimator, lm.ElasticNet):
-        return {"tol": 1e-12, "max_iter": max(estimator.max_iter, 100_000)}
-    if objective.l1:
-        solver = "auto" if HAS_NEWTON_CD else estimator.solver
-        return {"solver": solver, "tol": 1e-10, "max_iter": max(estimator.max_iter, 10_000)}
-    solver = "newton-cg" if objective.loss == "logistic" else "lbfgs"
-    return {"solver": solver, "tol": 1e-9, "max_iter": max(estimator.max_iter, 10_000)}
+        return {"tol": 1e-10, "max_iter": max(estimator.max_iter, 100_000)}
+    solver = "auto" if HAS_NEWTON_CD else estimator.solver
+    return {"solver": solver, "tol": 1e-10, "max_iter": max(estimator.max_iter, 10_000)}
 
 
 def _tighter(estimator: Estimator, X: Table) -> dict[str, Any]:

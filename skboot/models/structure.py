@@ -82,6 +82,11 @@ def finals(model: Estimator) -> list[Estimator]:
     return [parts.final, *(step for step in nested(grids) if hasattr(step, "predict"))]
 
 
+def is_built_in(model: Estimator) -> bool:
+    """Tell whether an estimator is scikit-learn's own, and no subclass with other behaviour."""
+    return type(model).__module__.startswith("sklearn.")
+
+
 def is_selector(step: Estimator) -> bool:
     """Tell whether a step chooses features. VarianceThreshold only drops those that are lost."""
     return isinstance(step, SelectorMixin) and not isinstance(step, VarianceThreshold)

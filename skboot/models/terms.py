@@ -124,9 +124,8 @@ class Terms:
 
     def _align_classes(self, reading: Reading, classes: Classes, seen: Array) -> None:
         stack = np.stack([reading.values, reading.slack, reading.drift])
-        (reading.values, reading.slack, reading.drift), lost = classes.place(
-            seen, stack, self.shape[0]
-        )
+        placed, lost = classes.place(seen, stack, self.shape[0])
+        reading.values, reading.slack, reading.drift = placed
         reading.values[lost] = np.nan
         if classes.softmax:
             # The rows sum to zero, so those without a penalty depend on the lost class.

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from skboot._text import shorten
+import numpy as np
+
+from skboot._text import shorten_all
+from skboot._typing import Array
 
 
 def subplots(*shape: int, **settings: Any) -> Any:
@@ -14,6 +17,25 @@ def subplots(*shape: int, **settings: Any) -> Any:
     return plt.subplots(*shape, layout="constrained", **settings)[1]
 
 
-def literal(name: str) -> str:
-    """Prepare a user's name for a label, where dollar signs would start mathematics."""
-    return shorten(name).replace("$", r"\$")
+def literal(names: list[str]) -> list[str]:
+    """Prepare a user's names for labels, where dollar signs would start mathematics."""
+    return [name.replace("$", r"\$") for name in shorten_all(names)]
+
+
+def edges(*arrays: Any) -> Array:
+    """Return the two places, just beyond all finite values, at which to draw infinite ones."""
+    known = np.concatenate([np.ravel(array) for array in arrays])
+    known = known[np.isfinite(known)]
+    margin = 0.06 * (np.ptp(known) or 1)
+    return np.array([known.min() - margin, known.max() + margin])
+
+
+def plain_log_axis(ax: Any) -> None:
+    """Make the x axis logarithmic, with ticks such as 0.5, 1 and 2."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    ax.set_xscale("log")
+    decades = np.ptp(np.log10(ax.get_xlim()))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 4 else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from skboot._data import as_table, column_names, numeric_columns, take
 from skboot._sklearn import safe_indexing
 from skboot._typing import Array, Estimator, Table
-from skboot.plotting._canvas import literal, subplots
+from skboot.plotting._canvas import edges, literal, subplots
 
 
 class PredictionBandDisplay:
@@ -24,6 +24,8 @@ class PredictionBandDisplay:
         Observations to show.
     feature : str, default=""
     alpha : float, default=0.05
+    response : str, default=""
+        The label of the y axis.
 
     Attributes
     ----------
@@ -40,6 +42,7 @@ class PredictionBandDisplay:
         points: tuple[Array, Array] | None = None,
         feature: str = "",
         alpha: float = 0.05,
+        response: str = "",
     ):
         self.x = x
         self.prediction = prediction
@@ -48,6 +51,7 @@ class PredictionBandDisplay:
         self.points = points
         self.feature = feature
         self.alpha = alpha
+        self.response = response
 
     @classmethod
     def from_estimator(
@@ -94,21 +98,24 @@ class PredictionBandDisplay:
         names = column_names(X) or [f"x{j}" for j in range(X.shape[1])]
         name = feature if isinstance(feature, str) else names[feature]
         curve = x[order], prediction.ravel(), confidence.reshape(len(x), -1, 2)[:, -1]
-        return cls(*curve, interval, None if y is None else (x, y), name, alpha).plot(ax)
+        response = f"Probability of {estimator.classes_[1]}" if classifier else ""
+        return cls(*curve, interval, None if y is None else (x, y), name, alpha, response).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw, on `ax` if it is given, and return the display."""
         ax, level = subplots() if ax is None else ax, f"{100 * (1 - self.alpha):g}%"
-        bands = [(self.interval, 0.13, "prediction"), (self.confidence, 0.35, "confidence")]
+        bands = [] if self.interval is None else [(self.interval, 0.13, "prediction")]
+        bands.append((self.confidence, 0.35, "confidence"))
+        low, high = edges(self.prediction, *(limits for limits, *_ in bands))
         for limits, shade, name in bands:
-            if limits is not None:
-                ax.fill_between(
-                    self.x, *limits.T, color="C0", alpha=shade, lw=0, label=f"{level} {name} band"
-                )
+            ends = np.clip(limits, low, high).T  # an infinite limit fills the plot
+            ax.fill_between(
+                self.x, *ends, color="C0", alpha=shade, lw=0, label=f"{level} {name} band"
+            )
         ax.plot(self.x, self.prediction, color="C0", label="fit")
         if self.points is not None:
             ax.plot(*self.points, ".", color="0.25", markersize=4)
-        ax.set_xlabel(literal(self.feature))
+        ax.set(xlabel=literal([self.feature])[0], ylabel=literal([self.response])[0])
         ax.legend(frameon=False)
         ax.spines[["right", "top"]].set_visible(False)
         self.ax_, self.figure_ = ax, ax.figure

@@ -101,11 +101,8 @@ class ReplicateDisplay:
             raise ValueError(f"Pass one Axes, or one for each of the {count} components.")
         columns = min(count, 3)
         rows = -(-count // columns)
-        ax = (
-            subplots(figsize=(1 + 3.4 * columns, 0.6 + 2.2 * rows))
-            if ax is None
-            else np.ravel(ax)[0]
-        )
+        size = 1 + 3.4 * columns, 0.6 + 2.2 * rows
+        ax = subplots(figsize=size) if ax is None else np.ravel(ax)[0]
         figure, grid = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()
         return np.array([figure.add_subplot(grid[j]) for j in range(count)])
@@ -114,13 +111,9 @@ class ReplicateDisplay:
         values = self.replicates[:, j]
         finite = values[np.isfinite(values)]
         if len(finite):
-            spread = np.ptp(finite) > 1e-9 * np.abs(finite).max()
-            ax.hist(
-                finite if spread else np.full_like(finite, finite[0]),
-                bins=40,
-                color="C0",
-                alpha=0.55,
-            )
+            if np.ptp(finite) <= 1e-9 * np.abs(finite).max():  # rounding would break the bins
+                finite[:] = finite[0]
+            ax.hist(finite, bins=40, color="C0", alpha=0.55)
         ax.axvline(self.estimate[j], color="black", label="estimate")
         label = f"{100 * (1 - self.alpha):g}% limits"
         for limit in self.limits[j][np.isfinite(self.limits[j])]:
@@ -128,7 +121,7 @@ class ReplicateDisplay:
             label = "_shown"
         if lost := len(values) - len(finite):
             ax.set_xlabel(f"{lost} replicates have no finite value", fontsize="small")
-        ax.set_title(literal(self.names[j]), fontsize="medium")
+        ax.set_title(literal(self.names)[j], fontsize="medium")
         ax.set_yticks([])
         ax.locator_params(axis="x", nbins=5)
         ax.spines[["left", "right", "top"]].set_visible(False)

@@ -14,7 +14,7 @@ from skboot._typing import Array, Table
 from skboot.inference.answers import Answers, check_alpha
 from skboot.inference.evidence import Centring, Evidence
 from skboot.inference.intervals import widen
-from skboot.inference.jackknife import jackknife_df
+from skboot.inference.jackknife import Jackknife
 from skboot.inference.procedures import JACKKNIFED
 from skboot.inference.values import Values
 from skboot.prediction.linear_band import LinearBand
@@ -110,6 +110,6 @@ class Bands:
         size = num_samples(X) * prod(self.shape)
         if not self.df_by_row or self.jackknife is None:
             return np.full(size, self.df)
-        deleted = Values(self.jackknife(X).reshape(-1, size))
-        first = Values(np.nan_to_num(deleted.raw[:1]))
-        return jackknife_df(Evidence(first, first, deleted, self.jackknife_strata), self.df)
+        deleted = self.jackknife(X).reshape(-1, size)
+        # Only the spread counts, so the first deletion can stand for the estimate.
+        return Jackknife(np.nan_to_num(deleted[0]), deleted, self.jackknife_strata).df(self.df)

@@ -60,9 +60,8 @@ class NewObservations:
         features = _features(self.full, X, estimate) if varies else estimate
         scale = np.column_stack([noise.scale(features) for noise in self.noise])
         se = self.bands.standard_error(X, _MOST_FITS).reshape(scale.shape)
-        excess = np.maximum(
-            np.where(np.isnan(se), np.inf, se) ** 2 - (self.usual_error * scale) ** 2, 0
-        )
+        se = np.where(np.isnan(se), np.inf, se)
+        excess = np.maximum(se**2 - (self.usual_error * scale) ** 2, 0)
         half = np.sqrt((scale * np.diff(margins)[:, 0] / 2) ** 2 + ndtri(alpha / 2) ** 2 * excess)
         middle = estimate + scale * margins.mean(axis=1)
         return middle[..., None] + half[..., None] * [-1, 1]
@@ -70,7 +69,9 @@ class NewObservations:
 
 def _features(full: Kept, X: Table, predictions: Array) -> Array:
     """Gather what the noise may depend on: the predictions, the input, and the final design."""
+    if full.columns is not None:  # a kernel's columns are no features
+        return predictions
     parts = Anatomy.of(full.model)
-    tables = [] if full.columns is not None else [X, parts.transform(X)] if parts.front else [X]
+    tables = [X, parts.transform(X)] if parts.front else [X]
     narrow = [table for table in tables if np.prod(table.shape[1:]) <= _MOST_FEATURES]
     return np.hstack([predictions, *map(numeric_columns, narrow)])

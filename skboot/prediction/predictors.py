@@ -93,7 +93,7 @@ class Kept:
 
     def inputs(self, X: Table) -> Table:
         """Return X as the model expects it."""
-        return X if self.columns is None else check_array(X, accept_sparse="csr")[:, self.columns]
+        return kernel_columns(X, self.columns)
 
     def unidentified(self, X: Table) -> Array:
         """Find the rows whose prediction the training data left open."""
@@ -146,3 +146,8 @@ class ModelFits:
             getattr(fit.model, self.method)(fit.inputs(copy(X))), (len(out), -1)
         )
         out[fit.unidentified(X)] = np.nan
+
+
+def kernel_columns(X: Table, columns: Array | None) -> Table:
+    """Keep the columns of a precomputed kernel that stand for a model's training rows."""
+    return X if columns is None else check_array(X, accept_sparse="csr")[:, columns]

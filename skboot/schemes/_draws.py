@@ -4,7 +4,7 @@ A draw stands for all replicates of a fit and holds none of them. It regenerates
 replicate at a time for refitting or as a matrix for the batched solvers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, repeat
 from typing import ClassVar
@@ -15,6 +15,9 @@ from skboot._typing import Array
 from skboot.linalg.gram import weighted_sums
 from skboot.schemes._streams import Draw, Pages, Purpose, Streams, stack
 from skboot.schemes._units import Units
+
+#: Gives a batch's sums by piece, how often each replicate holds each piece, and their strata.
+PieceSums = Callable[[range], tuple[Array, Array, Array | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,17 +112,19 @@ class RowDraws(Draws):
             totals[-1][:, ~counting] = columns.take(ids, axis=1).sum(axis=2).T
         return np.concatenate(totals)
 
-    def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
-        """Add up each unit's `values` over the independent pieces of each replicate.
+    def piece_sums(self, values: Array) -> PieceSums:
+        """Prepare to add up each unit's `values` over the independent pieces of each replicate."""
+        blocks = self.blocks
+        if blocks is None:
+            return lambda batch: (values, self.matrix(batch), self.units.strata)
 
-        Returns the sums, how often each replicate holds each piece, and the pieces' strata.
-        """
-        if self.blocks is None:
-            return values, self.matrix(batch), self.units.strata
-        ids = stack(self.pages(batch))
-        sums = self.blocks.sum(values[ids.T].reshape(ids.shape[1], -1))
-        sums = sums.reshape(-1, len(batch), values.shape[1]).swapaxes(0, 1)
-        return sums, np.ones(sums.shape[:2]), self.blocks.strata
+        def by_block(batch: range) -> tuple[Array, Array, Array | None]:
+            ids = stack(self.pages(batch))
+            sums = blocks.sum(values[ids.T].reshape(ids.shape[1], -1))
+            sums = sums.reshape(-1, len(batch), values.shape[1]).swapaxes(0, 1)
+            return sums, np.ones(sums.shape[:2]), blocks.strata
+
+        return by_block
 
     def pieces(self, batch: range) -> Iterator[Units]:
         """Yield each replicate's rows as independent pieces; a group drawn twice is two."""

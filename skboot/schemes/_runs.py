@@ -7,7 +7,7 @@ import numpy as np
 
 from skboot._typing import Array
 from skboot.linalg.matrices import chunks
-from skboot.schemes._draws import RowDraws, are_ones
+from skboot.schemes._draws import PieceSums, RowDraws, are_ones
 from skboot.schemes._streams import Pages, Streams, integers, stack
 from skboot.schemes._units import Units
 
@@ -35,12 +35,17 @@ class RunDraws(RowDraws):
         totals[:, ~counting] = np.hstack(sums).T
         return totals
 
-    def sums(self, batch: range, values: Array) -> tuple[Array, Array, Array | None]:
-        """Add up the rows' `values` over the runs of each replicate."""
-        running, starts = self._running(values), stack(self.starts(batch))
-        sums = running.take(starts + self.blocks.sizes, axis=0)
-        sums -= running.take(starts, axis=0)
-        return sums, np.ones(starts.shape), self.blocks.strata
+    def piece_sums(self, values: Array) -> PieceSums:
+        """Prepare to add up the rows' `values` over the runs of each replicate."""
+        running = self._running(values)
+
+        def by_run(batch: range) -> tuple[Array, Array, Array | None]:
+            starts = stack(self.starts(batch))
+            sums = running.take(starts + self.blocks.sizes, axis=0)
+            sums -= running.take(starts, axis=0)
+            return sums, np.ones(starts.shape), self.blocks.strata
+
+        return by_run
 
     def _running(self, values: Array) -> Array:
         running = np.zeros((len(self.ring) + 1, values.shape[1]))

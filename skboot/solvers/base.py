@@ -34,8 +34,8 @@ class Solver(ABC):
     has_extra_values = False
 
     @abstractmethod
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
-        """Return the task for `draws`. With `keep`, batches also hold what predictions need."""
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
+        """Return the task for `draws`. With `keep_clones`, batches also hold the fitted models."""
 
 
 def values_of(batch: Batch) -> Values:

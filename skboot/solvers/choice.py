@@ -37,9 +37,9 @@ def batched_solver(full: Fit, data: Training, scheme: Scheme, has_statistic: boo
     penalty = Penalty(
         design.X, design.own_weights, design.fit_intercept, objective.per_weight, standardised
     )
-    return (
-        _lasso_solver(design, penalty) if objective.l1 else _smooth_solver(design, penalty, scheme)
-    )
+    if objective.l1:
+        return _lasso_solver(design, penalty)
+    return _smooth_solver(design, penalty, scheme)
 
 
 def _lasso_solver(design: Design, penalty: Penalty) -> LinearSolver:
@@ -70,4 +70,6 @@ def _suits_grams(design: Design, scheme: Scheme) -> bool:
     X, (n, p) = design.X, design.X.shape
     if scheme.model_based or p <= _MOST_FOR_GRAMS or 2 * p > n:
         return True
-    return can_store(X) and p**3 < 1000 * n if sparse.issparse(X) else scheme.grouped
+    if sparse.issparse(X):
+        return can_store(X) and p**3 < 1000 * n
+    return scheme.grouped  # each group's Gram matrix is formed once

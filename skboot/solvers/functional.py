@@ -10,7 +10,7 @@ from skboot._functional import Moments, Weighted
 from skboot._typing import Array
 from skboot.inference.values import Values
 from skboot.linalg.errors import jackknife_errors
-from skboot.schemes._draws import Draws, RowDraws
+from skboot.schemes._draws import Draws, PieceSums, RowDraws
 from skboot.schemes._runs import RunDraws
 from skboot.solvers.base import DRAW_COST, Solver, batch_size
 
@@ -41,20 +41,22 @@ class MomentSolver(Solver):
             self.features[span, sum(widths[:i]) : sum(widths[: i + 1])] = part
             self.features[span, sum(widths) + i] = 1
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
         """Return the task for `draws`."""
         sums = draws.units.sum(self.features)
         n_pieces = draws.blocks.count if isinstance(draws, RunDraws) else len(sums)
         size = batch_size(32 * sums.nbytes if errors else n_pieces * draws.unit_bytes)
         cost = n_pieces * (DRAW_COST + sums.shape[1] * (100 if errors else 2))
-        return Task(partial(self._compute, draws, sums, errors), size, cost)
+        by_piece = draws.piece_sums(sums) if errors and isinstance(draws, RowDraws) else None
+        return Task(partial(self._compute, draws, sums, by_piece), size, cost)
 
-    def _compute(self, draws: Draws, sums: Array, errors: bool, batch: range) -> Batch:
+    def _compute(
+        self, draws: Draws, sums: Array, by_piece: PieceSums | None, batch: range
+    ) -> Batch:
         with np.errstate(invalid="ignore", divide="ignore"):
             arrays = {"values": self._combine(draws.totals(batch, sums))}
-        if errors:
-            assert isinstance(draws, RowDraws)
-            arrays["errors"] = jackknife_errors(self._combine, *draws.sums(batch, sums))
+        if by_piece is not None:
+            arrays["errors"] = jackknife_errors(self._combine, *by_piece(batch))
         return Batch(arrays)
 
     def _combine(self, totals: Array) -> Array:
@@ -70,7 +72,7 @@ class WeightedSolver(Solver):
         self.cells = samples[0].size
         self.point = Values(self.evaluate(np.ones((1, len(samples[0])), dtype=np.uint8)))
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
         """Return the task for `draws`."""
         return Task(partial(self._compute, draws), batch_size(32 * self.cells), 200 * self.cells)
 

@@ -6,13 +6,14 @@ from skboot._typing import Array
 from skboot.linalg.batched_newton import BatchedNewton
 from skboot.linalg.centred import Centred
 from skboot.linalg.conjugate import Coordinates
-from skboot.linalg.families import Tweedie
+from skboot.linalg.families import Gaussian, Tweedie
 from skboot.linalg.gram import weighted_sums
-from skboot.linalg.hessian_free import HessianFree
+from skboot.linalg.hessian_free import HessianFree, flat_start
 from skboot.linalg.matrices import MAX_COLUMNS, generic
 from skboot.linalg.penalty import Penalty
 from skboot.models.coefficients import get_coefficients
 from skboot.models.design import Design
+from skboot.models.fixed_design import NotBatchableError
 from skboot.schemes._draws import Draws, ResponseDraws
 from skboot.solvers.linear import Kernel, LinearSolver, Solutions
 
@@ -101,11 +102,17 @@ def _hessian_free(design: Design, coef: Array, penalty: Penalty | None) -> Hessi
     eta = coef[:, 1:] @ X.T + coef[:, :1]
     curvature = np.trace(family.curvature(eta, y)) / family.width
     ridge = design.known_objective.ridge(weights.sum())
-    if penalty is None or X.shape[1] <= min(len(y), MAX_COLUMNS):
+    (n, p), fit_intercept = X.shape, design.fit_intercept
+    if penalty is None or p <= min(n, MAX_COLUMNS):
         space = Coordinates.whitened(design.basis, curvature)
-    else:
-        centred = Centred.of(X, weights * curvature, design.fit_intercept)
-        space = Coordinates.wide(
-            centred, design.fit_intercept, ridge, not penalty.standardised.any()
-        )
-    return HessianFree(space, family, y, weights, coef, eta, ridge)
+        return HessianFree(X, space, family, y, weights, coef, ridge)
+    centred = Centred.of(X, weights * curvature, fit_intercept)
+    space = Coordinates.wide(centred, fit_intercept, ridge, not penalty.standardised.any())
+    if n < p and isinstance(family, Gaussian):
+        # The full fit leans on rows that a replicate lacks, and only the penalty would undo that.
+        coef = flat_start(family, y, weights, p, fit_intercept)
+    newton = HessianFree(X, space, family, y, weights, coef, ridge)
+    # A trial with weights like a resample's, but one that cannot lose a class.
+    if newton.solve_one(np.arange(n) % 3 + 0.01) is None:
+        raise NotBatchableError("the design is too wide and ill-conditioned")
+    return newton

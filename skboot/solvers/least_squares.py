@@ -10,6 +10,7 @@ from skboot.linalg.gram import packed_grams, weighted_sums
 from skboot.linalg.least_squares import LeastSquares, Reweighting
 from skboot.linalg.penalty import Penalty
 from skboot.schemes._draws import Draws, MultiplierDraws, NoiseDraws, RowDraws
+from skboot.schemes._runs import RunDraws
 from skboot.solvers.base import DRAW_COST
 from skboot.solvers.linear import Kernel, LinearSolver, Solutions
 
@@ -69,14 +70,16 @@ class LeastSquaresSolver(LinearSolver):
         rows = np.hstack([basis.rows(slice(None)), fit.residuals])
         sums = packed_grams(rows * np.sqrt(basis.weights)[:, None], draws.units.codes)
 
+        by_piece = draws.piece_sums(sums)
+
         def find(batch: range, fits: Solutions) -> Array:
             penalty = basis.penalties(fits.strength.l2)[:, None] if fits.strength else basis.penalty
-            return jackknife_errors(
-                coefficients_of_sums(basis, penalty, penalty @ fit.theta), *draws.sums(batch, sums)
-            )
+            combine = coefficients_of_sums(basis, penalty, penalty @ fit.theta)
+            return jackknife_errors(combine, *by_piece(batch))
 
         cells = pieces.count * rows.shape[1] ** 2
-        return Kernel(find, 100 * cells + 8 * sums.size * bool(draws.blocks), 200 * cells)
+        gathers_rows = draws.blocks is not None and not isinstance(draws, RunDraws)
+        return Kernel(find, 100 * cells + sums.nbytes * gathers_rows, 200 * cells)
 
     def _projection(self, draws: MultiplierDraws | NoiseDraws) -> Callable[[range], Solutions]:
         """New responses move the coefficients linearly, so a batch is one product."""

@@ -65,7 +65,7 @@ class LinearSolver(Solver):
         """Return each row's residuals, (b, n_outputs, n_rows), and curvatures if they are not 1."""
         raise NotImplementedError
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
         """Return the task for `draws`."""
         solve = self.kernel(draws)
         if not errors:

@@ -14,7 +14,7 @@ from skboot._typing import Array, Estimator
 from skboot.inference.values import Values
 from skboot.models.recipe import Fit, Recipe
 from skboot.models.statistic import ModelStatistic
-from skboot.models.structure import nested
+from skboot.models.structure import is_built_in, nested
 from skboot.models.term_errors import has_sandwich, term_errors
 from skboot.models.terms import Reading, Terms
 from skboot.models.training import Training
@@ -74,8 +74,7 @@ class Refitter:
 
 def _surely_finite(model: Estimator, data: Training) -> bool:
     """Tell whether an estimator with no steps within it gets an X without NaN."""
-    built_in = type(model).__module__.startswith("sklearn.")
-    alone = built_in and not list(nested(model.get_params(deep=False)))
+    alone = is_built_in(model) and not list(nested(model.get_params(deep=False)))
     floats = isinstance(data.X, np.ndarray) and data.X.dtype.kind == "f"
     return alone and floats and bool(np.isfinite(data.X).all())
 
@@ -100,12 +99,12 @@ class RefitSolver(Solver):
         if statistic is None and terms.penalised and terms.classes is None:
             del self.blank["slack"]
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
         """Return the task for `draws`."""
         blank: dict[str, Any] = dict(self.blank)
         if errors:
             blank["errors"] = self.blank["values"]
-        if keep:
+        if keep_clones:
             blank["kept"] = None
         return Task(partial(self._compute, draws, blank), LOOP_BATCH)
 

@@ -43,7 +43,7 @@ class StatisticSolver(Solver):
         self.components = Components.of(value, name_of(statistic))
         self.point = Values(self.components.flatten(value)[None])
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
         """Return the task for `draws`."""
         callers = {key: c for key, c in self.callers.items() if errors or key == "values"}
         if not isinstance(draws, RowDraws):

@@ -18,7 +18,7 @@ class WithFallback(Solver):
         self.point, self.basis, self.n_outputs = refit.point, batched.basis, batched.n_outputs
         self.has_errors, self.has_extra_values = batched.has_errors, refit.has_extra_values
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
         """Return the task for `draws`."""
         fast, careful = (solver.task(draws, errors=errors) for solver in (self.batched, self.refit))
         return replace(fast, compute=partial(_compute, fast, careful))

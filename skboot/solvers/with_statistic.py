@@ -25,7 +25,7 @@ class WithStatistic(Solver):
         self.n_outputs, self.has_extra_values = solver.n_outputs, True
         self.model = model
 
-    def task(self, draws: Draws, *, errors: bool = False, keep: bool = False) -> Task:
+    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
         """Return the task for `draws`."""
         inner = self.solver.task(draws, errors=errors)
         return Task(partial(self._compute, inner), inner.batch_size, inner.cost)
