@@ -220,7 +220,7 @@ def test_a_timestamp_among_many_columns(rng, kind, n, p, density, solver):
 
 
 @pytest.mark.parametrize("solver", ["auto", "refit"])
-@pytest.mark.parametrize("first", [1.0, 3e7])
+@pytest.mark.parametrize("first", [1.0, 2e3, 3e7])
 def test_wide_ridge_with_a_tiny_penalty(rng, solver, first):
     X, y = simulate(rng, 40, 150, Ridge())
     X[:, 0] *= first
@@ -233,3 +233,14 @@ def test_wide_ridge_with_a_tiny_penalty(rng, solver, first):
     expected = [linalg.solve_triangular(*exact(rows)[::-1]) for rows in drawn_rows(40, 3)]
     fitted = regress(Ridge(1e-4), n_resamples=3, solver=solver).fit(X, y)
     assert_allclose(fitted.coef_replicates_, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["batched", "refit"])
+def test_a_square_sparse_ridge_that_takes_many_steps(rng, solver):
+    X, y = simulate(rng, 2100, 2100, Ridge(), density=0.005)
+    X *= 20
+    fitted = regress(Ridge(), n_resamples=2, solver=solver).fit(sparse.csr_array(X), y)
+    rows, first = drawn_rows(2100, 2)[0], fitted.coef_replicates_[0]
+    seen = X[rows].any(axis=0)
+    assert_allclose(fitted.coef_, Ridge().fit(X, y).coef_, atol=1e-7)
+    assert_allclose(first[seen], Ridge().fit(X[rows], y[rows]).coef_[seen], atol=1e-7)

@@ -12,7 +12,6 @@ from skboot.linalg.basis import Basis
 from skboot.linalg.centred import Centred
 from skboot.linalg.matrices import MAX_COLUMNS
 
-_MAX_STEPS = 500
 #: Multiplies each replicate's vector, along the last axis, by that replicate's matrix.
 Product = Callable[[Array], Array]
 
@@ -86,19 +85,24 @@ def inner(first: Array, second: Array) -> Array:
 
 
 def conjugate_gradients(
-    product_for: Callable[[Array], Product], sides: Array, tolerance: Array, longest: float
+    product_for: Callable[[Array], Product],
+    sides: Array,
+    tolerance: Array,
+    longest: float,
+    max_steps: int,
+    dtype: type[np.floating],
 ) -> tuple[Array, Array]:
-    """Solve each replicate's system in single precision, and tell which are left unsolved.
+    """Solve each replicate's system in the precision `dtype`, and tell which are left unsolved.
 
     `product_for` gives the product for the replicates at some positions. `tolerance` is the
     residual of each, and `longest` the solution at which to give up, both relative to its side.
     """
     length = np.sqrt(inner(sides, sides))
-    residual = (sides / np.where(length > 0, length, 1)).astype(np.float32)
+    residual = (sides / np.where(length > 0, length, 1)).astype(dtype)
     solution, moved, direction = np.zeros_like(residual), np.zeros_like(residual), residual.copy()
     squares, active = inner(residual, residual), np.arange(len(length))
     solved, product = np.zeros(len(length), dtype=bool), None
-    for _ in range(_MAX_STEPS):
+    for _ in range(max_steps):
         sound = inner(moved, moved) < longest**2
         solved[active] = sound & (squares <= tolerance[active] ** 2)
         going = sound & (squares > tolerance[active] ** 2)

@@ -49,6 +49,8 @@ class HessianFree:
     coef : ndarray of shape (width, 1 + n_features)
         Where each replicate starts. Coordinates are measured from it.
     ridge : float
+    patient : bool
+        Whether to work in double precision and for much longer, as no other method is left.
     """
 
     def __init__(
@@ -60,8 +62,13 @@ class HessianFree:
         weights: Array,
         coef: Array,
         ridge: float,
+        patient: bool = False,
     ):
-        self.space, self.rough, self.family = space, space.in_single_precision(), family
+        self.space, self.family = space, family
+        self.rough = space if patient else space.in_single_precision()
+        self.dtype: type[np.floating] = np.float64 if patient else np.float32
+        # A direct solve costs about as many products as the design's shorter side.
+        self.max_products = max(500, min(X.shape)) * (20 if patient else 1)
         self.y, self.weights, self.ridge = y, weights, ridge
         eta = coef[:, 1:] @ X.T + coef[:, :1]
         self.coef, self.eta = coef[..., None], eta[..., None]
@@ -137,22 +144,22 @@ class HessianFree:
         eta = self.eta + space.dot(theta) if theta.any() else self.eta
         scores = self.family.gradient(eta, replicates.y) * replicates.weights
         pull = replicates.ridge * (self.coef + each(space.to_coef, theta))
-        return eta.astype(np.float32), space.project(scores) + each(space.to_coef.T, pull)
+        return eta.astype(self.dtype), space.project(scores) + each(space.to_coef.T, pull)
 
     def _solve(
         self, replicates: _Replicates, eta: Array, which: Array, sides: Array, precision: Array
     ) -> tuple[Array, Array]:
         """Solve with the Hessians at `eta`, for the replicates `which`."""
-        space, scale = self.rough, np.ones((1, len(which)), dtype=np.float32)
+        space, scale = self.rough, np.ones((1, len(which)), dtype=self.dtype)
         if sparse.issparse(space.to_coef):  # a coordinate is a column, and follows its scaler
             relative = replicates.ridge[-sides.shape[1] :, which] / self.ridge
-            scale = np.where(relative > 0, relative, 1).astype(np.float32) ** -0.5
+            scale = np.where(relative > 0, relative, 1).astype(self.dtype) ** -0.5
 
         def product_for(positions: Array) -> Product:
             own, factors = replicates.take(chosen := which[positions]), scale.take(positions, 1)
             at = eta.take(chosen, 2) if eta.shape[2] > len(chosen) else eta
-            bend = self.family.hessian(at, own.y, own.weights.astype(np.float32))
-            ridge = own.ridge.astype(np.float32)
+            bend = self.family.hessian(at, own.y, own.weights.astype(self.dtype))
+            ridge = own.ridge.astype(self.dtype)
 
             def product(theta: Array) -> Array:
                 theta = theta * factors
@@ -164,13 +171,15 @@ class HessianFree:
             return product
 
         longest = 1e3 if space.white else np.inf
-        solution, unsolved = conjugate_gradients(product_for, sides * scale, precision, longest)
+        solution, unsolved = conjugate_gradients(
+            product_for, sides * scale, precision, longest, self.max_products, self.dtype
+        )
         return solution * scale, unsolved
 
     def _nearly_singular(self, replicates: _Replicates, theta: Array) -> Array:
         """Find lost rank and separation, where a small gradient proves nothing."""
         width, rank, size = theta.shape
-        eta = self.eta.astype(np.float32) + self.rough.dot(theta.astype(np.float32))
+        eta = self.eta.astype(self.dtype) + self.rough.dot(theta.astype(self.dtype))
         probe = np.repeat(generic(width * rank).reshape(width, rank, 1) - 1.5, size, axis=2)
         precision = np.full(size, 1e-4 / np.sqrt(rank))
         return self._solve(replicates, eta, np.arange(size), probe, precision)[1]

@@ -30,8 +30,8 @@ def minimize_wide(
         space = Coordinates.wide(
             replace(centred, weights=weights * unit), fit_intercept, ridge, False
         )
-        coef = HessianFree(X, space, family, y, weights, start, ridge).solve_one(np.ones(n))
-        if coef is not None:
+        solver = HessianFree(X, space, family, y, weights, start, ridge, patient=not small)
+        if (coef := solver.solve_one(np.ones(n))) is not None:
             return coef
     if not small:
         raise ValueError(

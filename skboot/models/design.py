@@ -15,7 +15,6 @@ from skboot.linalg import families, newton
 from skboot.linalg.active_set import fit_elastic_net
 from skboot.linalg.basis import Basis, find_slack, orthonormalize
 from skboot.linalg.centred import Centred
-from skboot.linalg.conjugate import outsized
 from skboot.linalg.least_squares import LeastSquares, solve_iteratively
 from skboot.linalg.matrices import MAX_COLUMNS, best_format, constant_columns, dense, is_small
 from skboot.linalg.wide import minimize_wide
@@ -172,8 +171,9 @@ class Design:
 
     @property
     def evenly_scaled(self) -> bool:
-        """Whether no column dwarfs most others."""
-        return not outsized(Centred.of(self.X, self.weights, self.fit_intercept).squares()).any()
+        """Whether the largest column leaves most others nine digits in a product of rows."""
+        squares = Centred.of(self.X, self.weights, self.fit_intercept).squares()
+        return bool(squares.max() <= 1e7 * np.median(squares))
 
     @cached_property
     def constant(self) -> Array:
