@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from helpers import SCHEMES, classify, groups_for, regress
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.neighbors import KNeighborsRegressor
@@ -107,6 +108,15 @@ def test_intervals_follow_skew_and_widen_far_from_the_data(rng):
     near, far = fitted.predict_interval([[0], [100]], 0.1)
     assert_allclose(near, -np.log([0.95, 0.05]), atol=0.2)
     assert np.ptp(far) > 2 * np.ptp(near)
+
+
+def test_intervals_cover_far_from_a_small_sample(rng):
+    def coverage(X, y):
+        limits = regress(studentize=False).fit(X, y).predict_interval([[20]])
+        return np.diff(stats.norm.cdf(limits))
+
+    samples = zip(rng.normal(size=(600, 10, 1)), rng.normal(size=(600, 10)), strict=True)
+    assert np.mean([coverage(X, y) for X, y in samples]) == pytest.approx(0.95, abs=0.025)
 
 
 def test_counts_are_not_predicted_below_zero(rng):

@@ -51,6 +51,10 @@ class Bands:
         parts = [self._evidence(part, most=most).moments()[1] for part in self._chunks(X, most)]
         return np.concatenate(parts).reshape(-1, *self.shape)
 
+    def degrees_of_freedom(self, X: Table) -> Array:
+        """Return those of each prediction's standard error, as a flat array."""
+        return np.concatenate([self._df(part) for part in self._chunks(X, 400)])
+
     def conf_int(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
         """Return limits of shape (n_rows, *shape, 2)."""
         check_alpha(alpha)
@@ -74,7 +78,7 @@ class Bands:
         if method == "normal":
             critical = np.maximum(z, -ndtri(alpha / 2))
         else:
-            df = np.concatenate([self._df(part) for part in self._chunks(X, 400)])
+            df = self.degrees_of_freedom(X)
             critical = np.maximum(-stdtrit(df, alpha / 2), widen(z, df) if z else 0)
         estimate, se = linear.estimate_and_error(X)
         return estimate.reshape(-1, 1) + np.outer(critical * se.ravel(), [-1, 1])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from skboot._data import numeric_columns, row_chunks, take
 from skboot._typing import Array, Table
@@ -62,9 +62,12 @@ class NewObservations:
         se = self.bands.standard_error(X, _MOST_FITS).reshape(scale.shape)
         se = np.where(np.isnan(se), np.inf, se)
         excess = np.maximum(se**2 - (self.usual_error * scale) ** 2, 0)
-        half = np.sqrt((scale * np.diff(margins)[:, 0] / 2) ** 2 + ndtri(alpha / 2) ** 2 * excess)
+        squares = (scale * np.diff(margins)[:, 0] / 2) ** 2
+        if len(unsure := np.flatnonzero(excess.any(axis=1))):
+            df = self.bands.degrees_of_freedom(take(X, unsure)).reshape(len(unsure), -1)
+            squares[unsure] += stdtrit(df, alpha / 2) ** 2 * excess[unsure]
         middle = estimate + scale * margins.mean(axis=1)
-        return middle[..., None] + half[..., None] * [-1, 1]
+        return middle[..., None] + np.sqrt(squares)[..., None] * [-1, 1]
 
 
 def _features(full: Kept, X: Table, predictions: Array) -> Array:
