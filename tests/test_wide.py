@@ -244,3 +244,23 @@ def test_a_square_sparse_ridge_that_takes_many_steps(rng, solver):
     seen = X[rows].any(axis=0)
     assert_allclose(fitted.coef_, Ridge().fit(X, y).coef_, atol=1e-7)
     assert_allclose(first[seen], Ridge().fit(X[rows], y[rows]).coef_[seen], atol=1e-7)
+
+
+@pytest.mark.parametrize("solver", ["batched", "refit"])
+@pytest.mark.parametrize(("n", "p"), [(100, 8), (300, 100), (60, 400)])
+@pytest.mark.parametrize("model", [Ridge(), PoissonRegressor(), logistic(1), ElasticNet(0.1)])
+def test_a_penalised_constant_column_is_exactly_zero(rng, model, n, p, solver):
+    X, y = simulate(rng, n, p, model)
+    X[:, 3:6] = [0, 0.1, 1.7e9]
+    fitted = (classify if is_classifier(model) else regress)(model, solver=solver).fit(X, y)
+    assert not fitted.coef_[..., 3:6].any()
+    assert not fitted.coef_replicates_[..., 3:6].any()
+    assert_array_equal(fitted.p_values()[..., 3:6], 1)
+
+
+def test_a_faint_penalty_on_columns_of_any_size_reaches_its_optimum(rng):
+    X, y = simulate(rng, 40, 120, logistic(1))
+    X *= 10 ** rng.uniform(-3, 4, 120)
+    fitted = classify(logistic(1), n_resamples=2).fit(X, y, np.full(40, 100.0))
+    errors = 100 * (special.expit(X @ fitted.coef_[0] + fitted.intercept_) - y)
+    assert_allclose(errors @ X, -fitted.coef_[0], atol=1e-4 * np.abs(fitted.coef_).max())

@@ -5,6 +5,7 @@ which need only products with the design. Single precision finds the steps, and 
 precision correct them. Replicates lie along the last axis, as sparse products want them.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,8 +68,9 @@ class HessianFree:
         self.space, self.family = space, family
         self.rough = space if patient else space.in_single_precision()
         self.dtype: type[np.floating] = np.float64 if patient else np.float32
-        # A direct solve costs about as many products as the design's shorter side.
-        self.max_products = max(500, min(X.shape)) * (20 if patient else 1)
+        # A direct solve costs about as many dense products as the design's shorter side.
+        budget = 20 if patient else 4 if sparse.issparse(X) else 1
+        self.max_products = budget * max(500, min(X.shape))
         self.y, self.weights, self.ridge = y, weights, ridge
         eta = coef[:, 1:] @ X.T + coef[:, :1]
         self.coef, self.eta = coef[..., None], eta[..., None]
@@ -103,6 +105,12 @@ class HessianFree:
         """Return the coefficients under one weighting of the rows, unless they are doubtful."""
         coef, doubtful = self(weights[None], np.ones((1, self.coef.shape[1] - 1)), None)
         return None if doubtful[0] else coef[0]
+
+    def is_promising(self) -> bool:
+        """Try weights like a resample's, though none that loses a class, on half the budget."""
+        trial = copy(self)
+        trial.max_products //= 2
+        return trial.solve_one(np.arange(len(self.y)) % 3 + 0.01) is not None
 
     def _minimize(self, replicates: _Replicates) -> tuple[Array, Array]:
         size = replicates.weights.shape[1]

@@ -86,3 +86,15 @@ def constant_columns(X: Any, fit_intercept: bool) -> Array:
     n, p = X.shape
     differs = np.bincount(X.indices, X.data != first[X.indices], p) > 0
     return ~differs & ((first == 0) | (np.bincount(X.indices, minlength=p) == n))
+
+
+def fold_constants(coef: Array, X: Any, constant: Array) -> Array:
+    """Move the slopes of `constant` columns into the intercepts, in place.
+
+    A penalty makes them zero, and their rounding errors would pass for findings.
+    """
+    if constant.any():
+        slopes = coef[..., 1:]
+        coef[..., 0] += slopes[..., constant] @ dense(X[:1])[0, constant]
+        slopes[..., constant] = 0
+    return coef

@@ -37,13 +37,14 @@ def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Op
     def objective(theta: Array, eta: Array) -> float:
         return w @ family.loss(eta, y) + np.vdot(theta, basis.penalty @ theta) / 2
 
-    value = objective(theta, eta)
+    value, gain = objective(theta, eta), np.inf
     for n_steps in range(1, _MAX_STEPS + 1):
         gradient = basis.project((w * family.gradient(eta, y)).T) + basis.penalty @ theta
         matrix = _hessian(basis, family.curvature(eta, y)) + 1e-15 * unit * np.eye(theta.size)
         step = -np.linalg.solve(matrix, gradient.T.ravel()).reshape(width, -1).T
         move = basis.dot(step).T
-        gain, reach = -np.vdot(gradient, step) / (unit * w.sum()), np.abs(move).max()
+        before, gain = gain, -np.vdot(gradient, step) / (unit * w.sum())
+        reach = np.abs(move).max()
         if not np.isfinite(reach):
             break
         if may_diverge and gain < 1e-12 and reach > 0.1:
@@ -55,7 +56,8 @@ def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Op
             while not (value := objective(theta + step, eta + move)) <= allowed and step.any():
                 step, move = step / 2, move / 2
             theta, eta = theta + step, eta + move
-        if drift.any() or reach < 1e-7 or gain < 1e-22:
+        only_rounding = before < gain < 1e-17 and reach < 1e-3
+        if drift.any() or reach < 1e-7 or gain < 1e-22 or only_rounding:
             return Optimum(family.outputs @ (basis.to_coef @ theta).T, drift, theta, eta, n_steps)
     raise ValueError("Newton's method found no optimum. Use a stronger penalty.")
 

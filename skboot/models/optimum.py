@@ -20,7 +20,7 @@ from skboot._data import as_floats
 from skboot._sklearn import HAS_NEWTON_CD
 from skboot._typing import Array, Estimator, Table
 from skboot._warnings import muted
-from skboot.linalg.matrices import MAX_COLUMNS
+from skboot.linalg.matrices import MAX_COLUMNS, fold_constants
 from skboot.models.coefficients import get_coefficients, set_coefficients
 from skboot.models.design import Design
 from skboot.models.objective import Objective, objective_of
@@ -72,6 +72,9 @@ def fit_final(
     else:
         with settings(estimator, **_iterate_tightly(objective, estimator)):
             fit(floats, y, **params)
+    if objective.penalised and design.constant.any():
+        coef = fold_constants(get_coefficients(estimator), design.X, design.constant)
+        set_coefficients(estimator, coef)
     if not isinstance(X, np.ndarray):
         validate_data(estimator, X, skip_check_array=True)  # records the feature names
     return design

@@ -112,7 +112,6 @@ def _hessian_free(design: Design, coef: Array, penalty: Penalty | None) -> Hessi
         # The full fit leans on rows that a replicate lacks, and only the penalty would undo that.
         coef = flat_start(family, y, weights, p, fit_intercept)
     newton = HessianFree(X, space, family, y, weights, coef, ridge)
-    # A trial with weights like a resample's, but one that cannot lose a class.
-    if newton.solve_one(np.arange(n) % 3 + 0.01) is None:
+    if not newton.is_promising():
         raise NotBatchableError("the design is too wide and ill-conditioned")
     return newton

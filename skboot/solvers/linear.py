@@ -13,6 +13,7 @@ from skboot._typing import Array
 from skboot.inference.values import Values
 from skboot.linalg.basis import Basis
 from skboot.linalg.errors import Sandwich, sandwich_errors
+from skboot.linalg.matrices import fold_constants
 from skboot.linalg.penalty import Penalty, Strength
 from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
 from skboot.solvers.base import Solver, batch_size
@@ -69,10 +70,14 @@ class LinearSolver(Solver):
         """Return the task for `draws`."""
         solve = self.kernel(draws)
         if not errors:
-            return Task(partial(_compute, solve.run, None), batch_size(solve.n_bytes), solve.cost)
+            return Task(
+                partial(_compute, self.penalty, solve.run, None),
+                batch_size(solve.n_bytes),
+                solve.cost,
+            )
         find = self.error_kernel(draws)
         size, cost = batch_size(solve.n_bytes + find.n_bytes), (solve.cost or 0) + (find.cost or 0)
-        return Task(partial(_compute, solve.run, find.run), size, cost)
+        return Task(partial(_compute, self.penalty, solve.run, find.run), size, cost)
 
     def error_kernel(self, draws: Draws) -> Kernel[Array]:
         """Return the function from a range of replicates, and their fits, to their errors."""
@@ -122,6 +127,7 @@ class LinearSolver(Solver):
 
 
 def _compute(
+    penalty: Penalty | None,
     solve: Callable[[range], Solutions],
     find_errors: Callable[[range, Solutions], Array] | None,
     batch: range,
@@ -131,7 +137,8 @@ def _compute(
     if find_errors is not None:
         with np.errstate(all="ignore"):
             arrays["errors"] = find_errors(batch, fits)
-    if fits.strength is not None:
+    if penalty is not None and fits.strength is not None:
+        fold_constants(fits.coef, penalty.X, ~penalty.varies)
         np.copyto(fits.coef[..., 1:], np.nan, where=fits.strength.lost[:, None])
     flat = {key: array.reshape(len(batch), -1) for key, array in arrays.items()}
     return Batch(flat | {"doubtful": fits.doubtful})
