@@ -19,6 +19,7 @@ from sklearn.linear_model import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from skboot.linalg.active_set import fit_elastic_net
 from skboot.linalg.hessian_free import HessianFree
 from skboot.linalg.matrices import constant_columns
 from skboot.solvers.lasso import LassoSolver, WideLassoSolver
@@ -264,3 +265,12 @@ def test_a_faint_penalty_on_columns_of_any_size_reaches_its_optimum(rng):
     fitted = classify(logistic(1), n_resamples=2).fit(X, y, np.full(40, 100.0))
     errors = 100 * (special.expit(X @ fitted.coef_[0] + fitted.intercept_) - y)
     assert_allclose(errors @ X, -fitted.coef_[0], atol=1e-4 * np.abs(fitted.coef_).max())
+
+
+def test_a_lasso_that_selects_a_column_for_every_row(rng):
+    X, y, l1 = rng.normal(size=(300, 900)), rng.normal(size=(300, 1)), np.full(900, 1e-4)
+    coef = fit_elastic_net(X, y, np.ones(300), False, l1, 0 * l1, np.zeros((1, 900)))[0, 1:]
+    pull, used = (y[:, 0] - X @ coef) @ X / l1, coef != 0
+    assert used.sum() == 300
+    assert_allclose(pull[used], np.sign(coef[used]), atol=1e-5)
+    assert np.abs(pull[~used]).max() <= 1

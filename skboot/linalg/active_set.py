@@ -21,7 +21,6 @@ MAX_SUPPORT = 800
 KKT_TOLERANCE = 1e-11
 #: Below this Cholesky pivot, rounding in the Gram matrix shows in the solution.
 SOUND_PIVOT = 1e-4
-_MAX_ROUNDS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +121,8 @@ def minimize(
     """
     used = np.flatnonzero(start)
     values, signs, penalty = start[used], np.sign(start[used]), tilted(l1)
-    for _ in range(_MAX_ROUNDS):
+    # Once the columns in use nearly span the rows, a round can only exchange one.
+    for _ in range(200 + 4 * min(len(moment), MAX_SUPPORT)):
         side = moment[used] - penalty[used] * signs
         kept, values, pivot = _descend(quadratic.block(used), side, values, signs)
         used, signs = used[kept], signs[kept]
