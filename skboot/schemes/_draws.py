@@ -65,7 +65,7 @@ class Draws:
 
     def matrix(self, batch: range) -> Array:
         """Stack the batch, with one column a unit."""
-        return stack(self.pages(batch))
+        return stack(self.pages, batch)
 
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the units' `values`, weighted as in each replicate."""
@@ -119,7 +119,7 @@ class RowDraws(Draws):
             return lambda batch: (values, self.matrix(batch), self.units.strata)
 
         def by_block(batch: range) -> tuple[Array, Array, Array | None]:
-            ids = stack(self.pages(batch))
+            ids = stack(self.pages, batch)
             sums = blocks.sum(values[ids.T].reshape(ids.shape[1], -1))
             sums = sums.reshape(-1, len(batch), values.shape[1]).swapaxes(0, 1)
             return sums, np.ones(sums.shape[:2]), blocks.strata

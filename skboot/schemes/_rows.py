@@ -119,6 +119,8 @@ class Subsample(Scheme):
     def _choose(self, rng: np.random.Generator, members: Array, m: int, size: int) -> Array:
         if self.replace:
             return members[rng.integers(len(members), size=(size, m))]
+        if len(members) <= 1000:  # then shuffling them all costs less than a call for each
+            return rng.permuted(np.tile(members, (size, 1)), axis=1)[:, :m]
         return np.stack([rng.choice(members, m, replace=False) for _ in range(size)])
 
     def _size(self, n: int) -> int:

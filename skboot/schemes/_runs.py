@@ -40,7 +40,7 @@ class RunDraws(RowDraws):
         running = self._running(values)
 
         def by_run(batch: range) -> tuple[Array, Array, Array | None]:
-            starts = stack(self.starts(batch))
+            starts = stack(self.starts, batch)
             sums = running.take(starts + self.blocks.sizes, axis=0)
             sums -= running.take(starts, axis=0)
             return sums, np.ones(starts.shape), self.blocks.strata

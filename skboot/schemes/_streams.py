@@ -19,10 +19,18 @@ _PAGE_CELLS = 2**17
 _PAGE_REPLICATES = 256
 
 
-def stack(pages: Iterator[Array]) -> Array:
-    """Join pages into one array."""
-    first, *rest = pages
-    return np.concatenate([first, *rest]) if rest else first
+def stack(pages: Pages, batch: range) -> Array:
+    """Join a batch's pages into one array, holding one of them at a time."""
+    rest = pages(batch)
+    first = next(rest)
+    if (start := len(first)) == len(batch):
+        return first
+    joined = np.empty((len(batch), *first.shape[1:]), first.dtype)
+    joined[:start] = first
+    for page in rest:
+        joined[start : start + len(page)] = page
+        start += len(page)
+    return joined
 
 
 def random_words(rng: np.random.Generator, n_bits: int) -> Array:
