@@ -14,23 +14,27 @@ from benchmarks.report import print_table
 from benchmarks.timing import peak_megabytes, seconds, show
 from skboot import BootstrapSplit, bootstrap, bootstrap_metric, bootstrap_validate, functionals
 
+METHODS = ["t", "normal", "pivotal", "percentile", "bca", "studentized", "symmetric", "restricted"]
+
 
 def calls(n):
     X, y = simulate(n, 10)
     frame, ols = pd.DataFrame(X).add_prefix("x"), LinearRegression()
     model = wrap(ols, scheme="wild").fit(X, y)
     result, fitted, settings = model.result_, model.predict(X), {"n_jobs": 2, "random_state": 0}
-    groups = np.arange(n) % 30
+    groups, studentized = np.arange(n) % 30, wrap(ols, scheme="wild", studentize=True).fit(X, y)
     return {
         "fit, array": lambda: wrap(ols).fit(X, y),
         "fit, data frame": lambda: wrap(ols).fit(frame, y),
+        "fit, studentized": lambda: wrap(ols, studentize=True).fit(X, y),
+        "fit, wild and studentized": lambda: studentized.fit(X, y),
         "fit, cluster": lambda: wrap(ols, scheme="cluster").fit(X, y, groups=groups),
         "fit, block": lambda: wrap(ols, scheme="block").fit(X, y),
         "fit, bayesian": lambda: wrap(ols, scheme="bayesian").fit(X, y),
         "fit, subsample": lambda: wrap(ols, scheme="subsample").fit(X, y),
         **{
-            f"conf_int, {method}": lambda method=method: model.conf_int(method=method)
-            for method in ("auto", "normal", "pivotal", "percentile", "bca")
+            f"conf_int, {method}": lambda method=method: studentized.conf_int(method=method)
+            for method in METHODS
         },
         "conf_int, simultaneous": lambda: model.conf_int(simultaneous=True),
         "p_values, stepdown": lambda: model.p_values(adjust="stepdown"),
