@@ -15,7 +15,7 @@ from skboot.inference.restricted import NullImposed
 from skboot.inference.values import centre, spread
 from skboot.linalg.errors import effective_df
 from skboot.linalg.leverage import POWERS
-from skboot.linalg.wild_t import WildT
+from skboot.linalg.wild_t import Statistics, WildT
 from skboot.models.pilot import LeastSquaresPilot
 from skboot.schemes._base import Sample
 from skboot.schemes._draws import Draws, MultiplierDraws, ResponseDraws, RowDraws
@@ -90,16 +90,19 @@ class Errors:
         pilot, draws = self.sample.pilot, self.draws
         assert isinstance(pilot, LeastSquaresPilot)
         assert isinstance(draws, MultiplierDraws)
-        statistics = WildT(pilot.leverage, pilot.fit.residuals, POWERS[draws.form])
-        n, rank = draws.units.count, pilot.fit.basis.rank
-        size, cost = batch_size(32 * n + 400 * rank), 12 * (n + 20) * rank * pilot.fit.coef.size
-        batch = self.options.run(Task(partial(_wild_t, statistics, draws), size, cost), draws.count)
+        wild = WildT(pilot.leverage, pilot.fit.residuals, POWERS[draws.form])
         error, errors, polynomials = (
-            _padded(array, len(evidence.estimate))
-            for array in (statistics.error, *batch.arrays.values())
+            _padded(np.concatenate(arrays, axis=-1), len(evidence.estimate))
+            for arrays in zip(*map(self._run_wild, wild), strict=True)
         )
         test = NullImposed(np.ascontiguousarray(polynomials.transpose(1, 2, 0)), draws.exhaustive)
         return replace(evidence, error=error, errors=errors, null_imposed=test)
+
+    def _run_wild(self, statistics: Statistics) -> tuple[Array, ...]:
+        draws, n, rank = self.draws, self.draws.units.count, statistics.rank
+        size, cost = batch_size(24 * n + 400 * rank), 12 * (n + 20) * rank * len(statistics.terms)
+        batch = self.options.run(Task(partial(_wild_t, statistics, draws), size, cost), draws.count)
+        return np.array([term.error for term in statistics.terms]), *batch.arrays.values()
 
 
 def _direct_source(solver: Solver, sample: Sample, draws: Draws, resamplable: bool) -> str | None:
@@ -129,6 +132,6 @@ def _padded(array: Array, width: int) -> Array:
     return np.concatenate([array, extra], axis=-1)
 
 
-def _wild_t(statistics: WildT, draws: MultiplierDraws, batch: range) -> Batch:
+def _wild_t(statistics: Statistics, draws: Draws, batch: range) -> Batch:
     errors, polynomials = statistics(draws.matrix(batch))
     return Batch({"errors": errors, "polynomials": polynomials})

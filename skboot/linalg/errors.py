@@ -10,6 +10,9 @@ from skboot.linalg.gram import outer_products, packed_grams, triangle
 from skboot.linalg.leverage import SATURATED
 from skboot.linalg.matrices import chunks
 
+_STORED_CELLS = 2**23
+_PIECE_CELLS = 2**18
+
 
 @np.errstate(all="ignore")
 def jackknife_errors(
@@ -62,9 +65,11 @@ class Sandwich:
     def __init__(self, basis: Basis):
         self.basis, self.rows = basis, basis.rows(slice(None))
         self.first, self.second, self.position = triangle(basis.rank)
-        pieces = chunks(len(self.rows), len(self.first), 2**22)
-        self.stored = self._outer(slice(None)) if len(pieces) == 1 else None
-        self.pieces = pieces
+        n, pairs = len(self.rows), len(self.first)
+        self.pieces = chunks(n, pairs, _PIECE_CELLS * (1 if pairs < 1024 else 16))
+        self.stored = self._outer(slice(None)) if n * pairs <= _STORED_CELLS else None
+        #: The rows that are worked on at once.
+        self.height = min(self.pieces[0].stop, n)
 
     def __call__(
         self,
@@ -78,9 +83,8 @@ class Sandwich:
         `counts` and `curvatures` (None for least squares) have shape (b, n_rows), and `gradients`
         (b, n_outputs, n_rows). A single row of `counts` serves all b.
         """
-        basis, counts = self.basis, counts.astype(float)
-        bent = counts if curvatures is None else counts * curvatures
-        hessian = sum(bent[:, rows] @ self._weighted(rows) for rows in self.pieces)
+        basis, bent = self.basis, counts if curvatures is None else counts * curvatures
+        hessian = sum(bent[:, rows].astype(float) @ self._weighted(rows) for rows in self.pieces)
         ridge = (basis.penalty if penalties is None else penalties) + 1e-10 * np.eye(basis.rank)
         inverse = np.linalg.inv(np.asarray(hessian)[:, self.position] + ridge)
         # Where rank is lost, the rounding errors of one triangle cancel only with the other's.
@@ -105,7 +109,7 @@ class Sandwich:
         return np.sqrt(np.maximum(np.vecdot(bread @ matrices, bread), 0))
 
     def _weighted(self, rows: slice) -> Array:
-        return self._outer(rows) if self.stored is None else self.stored
+        return self._outer(rows) if self.stored is None else self.stored[rows]
 
     def _outer(self, rows: slice) -> Array:
         return outer_products(self.rows[rows] * np.sqrt(self.basis.weights[rows, None]))

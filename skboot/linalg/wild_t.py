@@ -8,6 +8,7 @@ scores, and so comes from a few products of the multipliers with those sums.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from skboot._typing import Array
 from skboot.linalg.leverage import Leverage
 from skboot.linalg.matrices import indicator
 
-_STORED_CELLS = 2**24
+_STORED_CELLS = 2**22
 #: The products of scores that are needed. Residuals 0 and 1 are those under the null, as a
 #: constant and a multiple of the t statistic; 2 are those without it.
 _FIRST, _SECOND = np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2])
@@ -30,8 +31,34 @@ class _Term:
     quadratic: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """The t statistics of some coefficients."""
+
+    terms: list[_Term]
+    rank: int
+    #: The small-sample correction of a variance.
+    factor: float
+
+    def __call__(self, multipliers: Array) -> tuple[Array, Array]:
+        """Return each replicate's errors, and its polynomials for ``NullImposed``."""
+        v = multipliers.T.astype(float)
+        squares = v * v
+        out = np.empty((len(self.terms), 6, len(multipliers)))
+        for term, numbers in zip(self.terms, out, strict=True):
+            products = term.linear @ v
+            moves, mixed = products[2:].reshape(2, 3, self.rank, -1)
+            sums = term.quadratic @ squares
+            for total, i, j in zip(sums, _FIRST, _SECOND, strict=True):
+                total += np.einsum("ij,ij->j", moves[i], mixed[j])
+                total += np.einsum("ij,ij->j", moves[j], mixed[i])
+            sums[1] *= 2
+            numbers[:2], numbers[2:] = products[:2], self.factor * sums
+        return np.sqrt(np.maximum(out[:, 5].T, 0)), out[:, :5].T
+
+
 class WildT:
-    """Evaluates every coefficient's t statistics for batches of multipliers.
+    """Prepares the t statistics of all coefficients, as many at a time as fit in memory.
 
     Parameters
     ----------
@@ -41,11 +68,6 @@ class WildT:
     power : float
         0, 0.5 or 1. Residuals are multiplied by ``(I - H) ** -power`` both where they are drawn
         and in the standard errors, which are thus HC1 (CR1), HC2 (CR2) or HC3 (CR3).
-
-    Attributes
-    ----------
-    error : ndarray of shape (n_outputs * (1 + n_features),)
-        The standard errors on the data.
     """
 
     def __init__(self, leverage: Leverage, residuals: Array, power: float):
@@ -55,27 +77,12 @@ class WildT:
         self.members = None if codes is None else indicator(codes)
         n_units = n if codes is None else codes.max() + 1
         self.factor = 1.0 if power else n_units / (n_units - 1) * (n - 1) / (n - rank)
-        fits = (
-            n_units * 6 * rank * len(leverage.basis.to_coef) * residuals.shape[1] <= _STORED_CELLS
-        )
-        self.stored = list(self._terms()) if fits else None
-        self.error = np.array([term.error for term in self.stored or self._terms()])
+        self.at_once = max(_STORED_CELLS // (6 * rank * n_units), 1)
 
-    def __call__(self, multipliers: Array) -> tuple[Array, Array]:
-        """Return each replicate's errors, and its polynomials for ``NullImposed``."""
-        v, rank = multipliers.T.astype(float), self.rows.shape[1]
-        squares = v * v
-        out = np.empty((len(self.error), 6, len(multipliers)))
-        for term, numbers in zip(self.stored or self._terms(), out, strict=True):
-            products = term.linear @ v
-            moves, mixed = products[2:].reshape(2, 3, rank, -1)
-            sums = term.quadratic @ squares
-            for total, i, j in zip(sums, _FIRST, _SECOND, strict=True):
-                total += np.einsum("ij,ij->j", moves[i], mixed[j])
-                total += np.einsum("ij,ij->j", moves[j], mixed[i])
-            sums[1] *= 2
-            numbers[:2], numbers[2:] = products[:2], self.factor * sums
-        return np.sqrt(np.maximum(out[:, 5].T, 0)), out[:, :5].T
+    def __iter__(self) -> Iterator[Statistics]:
+        terms = self._terms()
+        while some := list(islice(terms, self.at_once)):
+            yield Statistics(some, self.rows.shape[1], self.factor)
 
     def _by_unit(self, values: Array) -> Array:
         return values if self.members is None else self.members @ values

@@ -84,8 +84,11 @@ class LinearSolver(Solver):
         assert self.basis is not None
         n, rank = draws.units.n_rows, self.basis.rank
         if draws.units.codes is None and draws.blocks is None:
-            find = partial(self._row_errors, draws, Sandwich(self.basis))
-            return Kernel(find, 300 * n * self.n_outputs + 40 * rank**2, n * (300 + 3 * rank**2))
+            sandwich = Sandwich(self.basis)
+            n_bytes = (40 * n + 260 * sandwich.height) * self.n_outputs + 40 * rank**2
+            return Kernel(
+                partial(self._row_errors, draws, sandwich), n_bytes, n * (300 + 3 * rank**2)
+            )
         find = partial(self._piece_errors, draws, self.basis)
         return Kernel(find, 40 * n * self.n_outputs, 10 * n * rank**2)
 
