@@ -86,3 +86,9 @@ def test_an_infinite_band_fills_the_plot():
     heights = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert heights.min() < 0
     assert heights.max() > 4
+
+
+def test_the_y_axis_takes_the_name_of_the_response(linear):
+    X, y = linear
+    display = PredictionBandDisplay.from_estimator(regress().fit(X, y), X, pd.Series(y, name="kg"))
+    assert display.ax_.get_ylabel() == "kg"

@@ -9,12 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse, special
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import (
+    BayesianRidge,
     ElasticNet,
     GammaRegressor,
     Lasso,
     LinearRegression,
     PoissonRegressor,
     Ridge,
+    RidgeCV,
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -257,6 +259,15 @@ def test_a_penalised_constant_column_is_exactly_zero(rng, model, n, p, solver):
     assert not fitted.coef_[..., 3:6].any()
     assert not fitted.coef_replicates_[..., 3:6].any()
     assert_array_equal(fitted.p_values()[..., 3:6], 1)
+
+
+@pytest.mark.parametrize("model", [RidgeCV(), BayesianRidge()])
+def test_rounding_in_a_constant_column_is_no_finding(rng, model):
+    X, y = simulate(rng, 90, 8, model)
+    X[:, 3:6] = [0, 0.1, 2019]
+    fitted = regress(model, scheme="wild").fit(X, y)
+    assert_array_equal(fitted.p_values()[3:6], 1)
+    assert fitted.coef_se_[[0, 1, 2, 6, 7]].all()
 
 
 def test_a_faint_penalty_on_columns_of_any_size_reaches_its_optimum(rng):

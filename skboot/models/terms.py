@@ -120,7 +120,11 @@ class Terms:
         assert self.constant is not None
         if (align := reading.alignment) is not None:
             constant = (constant[align.position] & (align.position >= 0)) | align.unseen
-        reading.values[:, 1:][:, constant & ~self.constant] = np.nan
+        slopes = reading.values[:, 1:]
+        if self.constant.any():  # their rounding errors would pass for findings
+            sizes = np.nan_to_num(np.abs(slopes))
+            slopes[self.constant & (sizes < 1e-9 * sizes.max(axis=1, keepdims=True))] = 0
+        slopes[:, constant & ~self.constant] = np.nan
 
     def _align_classes(self, reading: Reading, classes: Classes, seen: Array) -> None:
         stack = np.stack([reading.values, reading.slack, reading.drift])

@@ -93,12 +93,13 @@ class PredictionBandDisplay:
             raise ValueError("The plot needs a numeric feature, and one output or two classes.")
         confidence = estimator.predict_conf_int(rows, alpha, simultaneous=simultaneous)
         interval = None if classifier else estimator.predict_interval(rows, alpha).reshape(-1, 2)
+        own_name = str(getattr(y, "name", None) or "")
+        response = f"Probability of {estimator.classes_[1]}" if classifier else own_name
         if y is not None:
             y = np.ravel(y) == estimator.classes_[1] if classifier else np.ravel(y)
         names = column_names(X) or [f"x{j}" for j in range(X.shape[1])]
         name = feature if isinstance(feature, str) else names[feature]
         curve = x[order], prediction.ravel(), confidence.reshape(len(x), -1, 2)[:, -1]
-        response = f"Probability of {estimator.classes_[1]}" if classifier else ""
         return cls(*curve, interval, None if y is None else (x, y), name, alpha, response).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
