@@ -261,6 +261,15 @@ def test_a_penalised_constant_column_is_exactly_zero(rng, model, n, p, solver):
     assert_array_equal(fitted.p_values()[..., 3:6], 1)
 
 
+@pytest.mark.parametrize("scheme", ["wild", "residual", "parametric"])
+def test_a_constant_column_is_zero_under_new_responses_too(rng, scheme):
+    X, y = simulate(rng, 100, 8, Ridge())
+    X[:, 3:6] = [0, 0.1, 1.7e9]
+    fitted = regress(Ridge(), scheme=scheme, solver="batched").fit(X, y)
+    assert not fitted.coef_replicates_[:, 3:6].any()
+    assert not fitted.selection_frequency_[3:6].any()
+
+
 @pytest.mark.parametrize("model", [RidgeCV(), BayesianRidge()])
 def test_rounding_in_a_constant_column_is_no_finding(rng, model):
     X, y = simulate(rng, 90, 8, model)

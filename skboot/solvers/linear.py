@@ -70,14 +70,10 @@ class LinearSolver(Solver):
         """Return the task for `draws`."""
         solve = self.kernel(draws)
         if not errors:
-            return Task(
-                partial(_compute, self.penalty, solve.run, None),
-                batch_size(solve.n_bytes),
-                solve.cost,
-            )
+            return Task(partial(self._compute, solve, None), batch_size(solve.n_bytes), solve.cost)
         find = self.error_kernel(draws)
         size, cost = batch_size(solve.n_bytes + find.n_bytes), (solve.cost or 0) + (find.cost or 0)
-        return Task(partial(_compute, self.penalty, solve.run, find.run), size, cost)
+        return Task(partial(self._compute, solve, find), size, cost)
 
     def error_kernel(self, draws: Draws) -> Kernel[Array]:
         """Return the function from a range of replicates, and their fits, to their errors."""
@@ -99,6 +95,19 @@ class LinearSolver(Solver):
         if counts is None:
             return self.penalty.unchanged(size)
         return self.penalty(draws.units.spread(counts), draws.fraction)
+
+    def _compute(self, solve: Kernel[Solutions], find: Kernel[Array] | None, batch: range) -> Batch:
+        fits = solve.run(batch)
+        arrays = {"values": fits.coef, "slack": np.broadcast_to(fits.slack, fits.coef.shape)}
+        if find is not None:
+            with np.errstate(all="ignore"):
+                arrays["errors"] = find.run(batch, fits)
+        if self.penalty is not None:
+            fold_constants(fits.coef, self.penalty.X, ~self.penalty.varies)
+        if fits.strength is not None:
+            np.copyto(fits.coef[..., 1:], np.nan, where=fits.strength.lost[:, None])
+        flat = {key: array.reshape(len(batch), -1) for key, array in arrays.items()}
+        return Batch(flat | {"doubtful": fits.doubtful})
 
     def _row_errors(self, draws: Draws, sandwich: Sandwich, batch: range, fits: Solutions) -> Array:
         same_rows = isinstance(draws, ResponseDraws)
@@ -127,21 +136,3 @@ class LinearSolver(Solver):
                 sandwich_errors(own, residuals[i].T[rows], bent, pieces.codes, pieces.strata)
             )
         return np.stack(errors)
-
-
-def _compute(
-    penalty: Penalty | None,
-    solve: Callable[[range], Solutions],
-    find_errors: Callable[[range, Solutions], Array] | None,
-    batch: range,
-) -> Batch:
-    fits = solve(batch)
-    arrays = {"values": fits.coef, "slack": np.broadcast_to(fits.slack, fits.coef.shape)}
-    if find_errors is not None:
-        with np.errstate(all="ignore"):
-            arrays["errors"] = find_errors(batch, fits)
-    if penalty is not None and fits.strength is not None:
-        fold_constants(fits.coef, penalty.X, ~penalty.varies)
-        np.copyto(fits.coef[..., 1:], np.nan, where=fits.strength.lost[:, None])
-    flat = {key: array.reshape(len(batch), -1) for key, array in arrays.items()}
-    return Batch(flat | {"doubtful": fits.doubtful})
