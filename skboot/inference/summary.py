@@ -101,12 +101,8 @@ class Summary:
         return notes
 
     def _rows(self) -> list[list[str]]:
-        keys, n, half = (
-            ["estimate", "se", "bias", "lower", "upper"],
-            len(self.names),
-            _MAX_ROWS // 2 - 5,
-        )
-        last = self._last_column()
+        keys, last = ["estimate", "se", "bias", "lower", "upper"], self._last_column()
+        n, half = len(self.names), _MAX_ROWS // 2 - 5
 
         def row(i: int) -> list[str]:
             numbers = np.array([self.columns[key][i] for key in keys])

@@ -84,7 +84,9 @@ class Sandwich:
         (b, n_outputs, n_rows). A single row of `counts` serves all b.
         """
         basis, bent = self.basis, counts if curvatures is None else counts * curvatures
-        hessian = sum(bent[:, rows].astype(float) @ self._weighted(rows) for rows in self.pieces)
+        hessian = sum(
+            bent[:, rows].astype(float, copy=False) @ self._weighted(rows) for rows in self.pieces
+        )
         ridge = (basis.penalty if penalties is None else penalties) + 1e-10 * np.eye(basis.rank)
         inverse = np.linalg.inv(np.asarray(hessian)[:, self.position] + ridge)
         # Where rank is lost, the rounding errors of one triangle cancel only with the other's.

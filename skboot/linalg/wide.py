@@ -19,10 +19,10 @@ _MOST_DIRECT = 2000
 
 
 def minimize_wide(
-    X: Any, y: Array, weights: Array, family: Family, fit_intercept: bool, ridge: float
+    X: Any, centred: Centred, y: Array, family: Family, fit_intercept: bool, ridge: float
 ) -> Array:
     """Return intercept and slopes, of shape (n_outputs, 1 + n_features)."""
-    (n, p), centred = X.shape, Centred.of(X, weights, fit_intercept)
+    (n, p), weights = X.shape, centred.weights
     small = (p if sparse.issparse(X) else min(n, p)) * family.width <= _MOST_DIRECT
     if not (small and outsized(centred.squares() + ridge).any()):
         start = flat_start(family, y, weights, p, fit_intercept)

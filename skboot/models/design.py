@@ -157,14 +157,13 @@ class Design:
     @cached_property
     def wide_optimum(self) -> Array:
         """Intercept and slopes under a ridge penalty, where they are not `smooth`."""
-        ridge, gaussian = (
-            self.known_objective.ridge(self.weights.sum()),
-            self.known_objective.loss == "squares",
-        )
-        outputs = self.Y.T if gaussian else [self.response.ravel()]
+        objective = self.known_objective
+        centred = Centred.of(self.X, self.weights, self.fit_intercept)
+        ridge = objective.ridge(self.weights.sum())
+        outputs = self.Y.T if objective.loss == "squares" else [self.response.ravel()]
         return np.vstack(
             [
-                minimize_wide(self.X, y, self.weights, self.family, self.fit_intercept, ridge)
+                minimize_wide(self.X, centred, y, self.family, self.fit_intercept, ridge)
                 for y in outputs
             ]
         )

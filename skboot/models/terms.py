@@ -80,6 +80,7 @@ class Terms:
         if self.attribute and not self.aligner.idle:
             self._align_columns(reading, fit)
         if self.constant is not None:
+            _clear_rounding(reading.values[:, 1:], self.constant)
             self._mark_lost(reading, fit.design.constant)
         if self.linear and fit.parts.targets:
             factor, offset = self.aligner.target_map(fit)
@@ -120,11 +121,7 @@ class Terms:
         assert self.constant is not None
         if (align := reading.alignment) is not None:
             constant = (constant[align.position] & (align.position >= 0)) | align.unseen
-        slopes = reading.values[:, 1:]
-        if self.constant.any():  # their rounding errors would pass for findings
-            sizes = np.nan_to_num(np.abs(slopes))
-            slopes[self.constant & (sizes < 1e-9 * sizes.max(axis=1, keepdims=True))] = 0
-        slopes[:, constant & ~self.constant] = np.nan
+        reading.values[:, 1:][:, constant & ~self.constant] = np.nan
 
     def _align_classes(self, reading: Reading, classes: Classes, seen: Array) -> None:
         stack = np.stack([reading.values, reading.slack, reading.drift])
@@ -143,6 +140,13 @@ class Terms:
         if outputs is None or len(outputs) != n_outputs:
             outputs = [f"y{k}" for k in range(n_outputs)]
         return [f"{output}:{term}" for output in outputs for term in terms]
+
+
+def _clear_rounding(slopes: Array, constant: Array) -> None:
+    """Do for a model with any objective what ``fold_constants`` does exactly for a known one."""
+    if constant.any():
+        sizes = np.nan_to_num(np.abs(slopes))
+        slopes[constant & (sizes < 1e-9 * sizes.max(axis=1, keepdims=True))] = 0
 
 
 def _feature_names(full: Fit, width: int) -> list[str]:

@@ -87,8 +87,9 @@ class ReplicateDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw, on `ax` if it is given, and return the display."""
         axes = self._axes(ax)
-        for j, panel in enumerate(axes):
+        for j, (panel, title) in enumerate(zip(axes, literal(self.names), strict=True)):
             self._draw(panel, j)
+            panel.set_title(title, fontsize="medium")
         axes[0].legend(edgecolor="none", framealpha=0.9, fontsize="small")
         self.ax_, self.figure_ = axes if len(axes) > 1 else axes[0], axes[0].figure
         return self
@@ -121,7 +122,6 @@ class ReplicateDisplay:
             label = "_shown"
         if lost := len(values) - len(finite):
             ax.set_xlabel(f"{lost} replicates have no finite value", fontsize="small")
-        ax.set_title(literal(self.names)[j], fontsize="medium")
         ax.set_yticks([])
         ax.locator_params(axis="x", nbins=5)
         ax.spines[["left", "right", "top"]].set_visible(False)
