@@ -7,7 +7,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 
 from skboot import BootstrapClassifier, BootstrapRegressor, bootstrap
-from skboot.solvers.refit import Refitter
+from skboot._models.solver import Refitter
 
 ROW_SCHEMES = ["pairs", "cluster", "block", "bayesian", "subsample"]
 SCHEMES = [*ROW_SCHEMES, "residual", "wild", "wild-cluster", "parametric"]

@@ -83,7 +83,7 @@ def test_functionals_equal_the_loop(rng, monkeypatch, scheme, fast, plain, n_sam
     data = tuple(rng.normal(5, size=(n_samples, 40)).round(1))
     settings = {"paired": True, "scheme": Block(4) if scheme == "block" else scheme}
     expected = boot(data, plain, groups=groups_for(scheme, 40), **settings)
-    monkeypatch.setattr("skboot._bootstrap.StatisticSolver", None)  # the fast path must run
+    monkeypatch.setattr("skboot._run.bootstrap.StatisticSolver", None)  # the fast path must run
     result = boot(data, fast, groups=groups_for(scheme, 40), **settings)
     assert_allclose(fast(*data), plain(*data))
     assert_allclose(result.replicates, expected.replicates, atol=1e-10)
@@ -254,7 +254,7 @@ def test_clusters_are_repeated_and_labels_do_not_matter(rng):
 
 
 def test_the_grouped_jackknife_finds_the_acceleration(rng):
-    from skboot.inference.jackknife import Jackknife
+    from skboot._inference.jackknife import Jackknife
 
     x = np.sort(rng.lognormal(0, 1.5, size=3000))
     runs = [boot(x, np.mean, n_resamples=1999, random_state=seed)._evidence for seed in range(30)]

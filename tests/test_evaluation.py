@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skboot import BootstrapSplit, bootstrap_metric, bootstrap_validate
-from skboot.evaluation.kernels import KERNELS
+from skboot._evaluation.kernels import KERNELS
 from skboot.exceptions import BootstrapWarning
 
 score = partial(bootstrap_metric, n_resamples=39, random_state=0)
@@ -35,7 +35,7 @@ def test_batched_metrics_equal_scikit_learns(rng, monkeypatch, metric, scheme, w
     settings = {"scheme": scheme, "groups": groups_for(scheme, 60)}
     settings["sample_weight"] = rng.integers(4, size=60) if weighted else None
     expected = score(partial(metric), y, models, **settings)
-    monkeypatch.setattr("skboot._bootstrap.StatisticSolver", None)  # the fast path must run
+    monkeypatch.setattr("skboot._run.bootstrap.StatisticSolver", None)  # the fast path must run
     result = score(metric, y, models, **settings)
     assert result.names == ["a", "b"]
     assert result.estimate[0] == pytest.approx(

@@ -60,7 +60,7 @@ def test_chunks_change_nothing(linear, monkeypatch, model, simultaneous):
     X, y = linear
     fitted = regress(model, scheme="wild").fit(X, np.c_[y, -y])
     whole = fitted.predict_conf_int(X, simultaneous=simultaneous), fitted.predict(X, True)[1]
-    monkeypatch.setattr("skboot._data._CHUNK_CELLS", 59 * 2 * 25)
+    monkeypatch.setattr("skboot._data.tables._CHUNK_CELLS", 59 * 2 * 25)
     assert whole[0].shape == fitted.predict_interval(X).shape == (60, 2, 2)
     assert_allclose(fitted.predict_conf_int(X, simultaneous=simultaneous), whole[0])
     assert_allclose(fitted.predict(X, return_std=True)[1], whole[1])
@@ -177,7 +177,7 @@ def test_the_covariance_shortcut_equals_the_replicates(linear, monkeypatch, simu
         {"method": method, "simultaneous": simultaneous},
     )
     with monkeypatch.context() as patch:
-        patch.setattr("skboot.prediction.bands.Answers", None)  # the shortcut must run
+        patch.setattr("skboot._prediction.bands.Inference", None)  # the shortcut must run
         fast = fitted.predict_conf_int(X, **settings)
-    monkeypatch.setattr("skboot.prediction.bands.Bands._linear", lambda self: None)
+    monkeypatch.setattr("skboot._prediction.bands.Bands._linear", lambda self: None)
     assert_allclose(fast, fitted.predict_conf_int(X, **settings))

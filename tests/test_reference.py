@@ -1,4 +1,4 @@
-"""Answers from R, SciPy, arch and NIST."""
+"""Inference from R, SciPy, arch and NIST."""
 
 import numpy as np
 import pytest
@@ -6,10 +6,10 @@ from helpers import logistic
 from sklearn.linear_model import PoissonRegressor, QuantileRegressor
 
 from skboot import BootstrapClassifier, BootstrapRegressor, bootstrap, functionals
-from skboot.inference.answers import Answers
-from skboot.inference.evidence import Evidence
-from skboot.inference.jackknife import Jackknife
-from skboot.inference.values import Values
+from skboot._inference.evidence import Evidence
+from skboot._inference.inference import Inference
+from skboot._inference.jackknife import Jackknife
+from skboot._inference.values import Values
 from skboot.schemes import Block, Residual, Wild, WildCluster
 from skboot.schemes._block import optimal_length
 
@@ -41,7 +41,7 @@ def test_interval_formulas(reference, name):
     )
 
     def limits(method):
-        answers = Answers(evidence, method, "two-sided", "statistic")
+        answers = Inference(evidence, method, "two-sided", "statistic")
         return np.vstack([answers.conf_int(1 - level) for level in case["settings"]["levels"]])
 
     case.check("bias", evidence.moments()[0])

@@ -101,9 +101,9 @@ def test_a_wide_sparse_design_stays_sparse(linear, monkeypatch):
     X = np.c_[X, X[:, 2]]
     with pytest.warns(BootstrapWarning, match="'x2', 'x3' cannot be identified"):
         expected = regress(n_resamples=9).fit(X, y)
-    monkeypatch.setattr("skboot.linalg.matrices._SMALL_CELLS", 0)
-    monkeypatch.setattr("skboot.models.design.MAX_COLUMNS", 2)
-    monkeypatch.setattr("skboot.solvers.choice.MAX_COLUMNS", 2)
+    monkeypatch.setattr("skboot._linalg.matrices._SMALL_CELLS", 0)
+    monkeypatch.setattr("skboot._objectives.design.MAX_COLUMNS", 2)
+    monkeypatch.setattr("skboot._solvers.choice.MAX_COLUMNS", 2)
     toarray = sparse.csr_array.toarray
     monkeypatch.setattr(sparse.csr_array, "toarray", lambda a: toarray(a[:1]))  # one row at most
     with pytest.warns(BootstrapWarning, match="'x2', 'x3' cannot be identified"):
@@ -115,7 +115,7 @@ def test_a_wide_sparse_design_stays_sparse(linear, monkeypatch):
 @pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
 @both_solvers
 def test_workers_change_nothing(linear, monkeypatch, backend, solver):
-    monkeypatch.setattr("skboot._engine._WORTH_THREADS", 0)
+    monkeypatch.setattr("skboot._solvers.engine._WORTH_THREADS", 0)
     expected = regress(scheme="wild", solver=solver).fit(*linear)
     with parallel_config(backend=backend):
         fitted = regress(scheme="wild", solver=solver, n_jobs=2).fit(*linear)

@@ -15,10 +15,10 @@ from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 from skboot import bootstrap, functionals
+from skboot._inference.evidence import Evidence
+from skboot._inference.inference import Inference
+from skboot._inference.values import Values
 from skboot.exceptions import BootstrapWarning
-from skboot.inference.answers import Answers
-from skboot.inference.evidence import Evidence
-from skboot.inference.values import Values
 from skboot.schemes import Wild, WildCluster
 
 METHODS = [
@@ -81,7 +81,7 @@ def test_duality_holds_on_ties(values, null):
 def test_missing_replicates_count_as_extremes(n_missing, expected):
     replicates = np.arange(1.0, 200)[:, None]
     replicates[199 - n_missing :] = np.nan
-    answers = Answers(
+    answers = Inference(
         Evidence(Values(np.full((1, 1), 100.0)), Values(replicates)), "percentile", "two-sided", ""
     )
     assert_array_equal(answers.conf_int(0.05)[0], expected)

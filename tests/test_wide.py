@@ -21,10 +21,10 @@ from sklearn.linear_model import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skboot.linalg.active_set import fit_elastic_net
-from skboot.linalg.hessian_free import HessianFree
-from skboot.linalg.matrices import constant_columns
-from skboot.solvers.lasso import LassoSolver, WideLassoSolver
+from skboot._linalg.active_set import fit_elastic_net
+from skboot._linalg.hessian_free import HessianFree
+from skboot._linalg.matrices import constant_columns
+from skboot._objectives.elastic_net import LassoSolver, WideLassoSolver
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:Setting penalty=None"),
@@ -50,8 +50,8 @@ def calls(monkeypatch):
 @pytest.fixture
 def hessian_free(monkeypatch, calls):
     """Treat every design as wide."""
-    monkeypatch.setattr("skboot.solvers.choice._MOST_FOR_HESSIANS", 0)
-    monkeypatch.setattr("skboot.solvers.choice._MOST_FOR_GRAMS", 0)
+    monkeypatch.setattr("skboot._solvers.choice._MOST_FOR_HESSIANS", 0)
+    monkeypatch.setattr("skboot._solvers.choice._MOST_FOR_GRAMS", 0)
     yield
     assert HessianFree in calls
 

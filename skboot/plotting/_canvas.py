@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skboot._text import shorten_all
-from skboot._typing import Array
+from skboot._support.text import shorten_all
+from skboot._support.types import Array
 
 
 def subplots(*shape: int, **settings: Any) -> Any:

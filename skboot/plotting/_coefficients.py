@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skboot._typing import Array, Estimator
+from skboot._support.types import Array, Estimator
 from skboot.plotting._canvas import edges, literal, plain_log_axis, subplots
 
 
@@ -74,11 +74,13 @@ class CoefficientDisplay:
         CoefficientDisplay
         """
         summary = estimator.summary(alpha, method=method, transform=transform)
-        table, shown = summary.columns, np.ones(len(summary.names), dtype=bool)
+        table = summary.columns
+        shown = np.ones(len(summary.names), dtype=bool)
         if not intercept and estimator.statistic is None and hasattr(estimator, "coef_"):
             by_output = shown.reshape(len(np.atleast_2d(estimator.coef_)), -1)
             by_output[:, : -len(estimator.coef_names_)] = False
-        names, limits = list(compress(summary.names, shown)), np.c_[table["lower"], table["upper"]]
+        names = list(compress(summary.names, shown))
+        limits = np.c_[table["lower"], table["upper"]]
         label = f"Estimate and {100 * (1 - alpha):g}% interval"
         null = 0.0 if transform is None else float(transform(np.zeros(1))[0])
         display = cls(
@@ -103,7 +105,8 @@ class CoefficientDisplay:
         if self.log:
             plain_log_axis(ax)
         ax.spines[["right", "top"]].set_visible(False)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
     def _ends(self) -> tuple[Array, Array]:

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from skboot._data import as_table, column_names, numeric_columns, take
-from skboot._sklearn import safe_indexing
-from skboot._typing import Array, Estimator, Table
+from skboot._data.tables import as_table, column_names, numeric_columns, take
+from skboot._support.compat import safe_indexing
+from skboot._support.types import Array, Estimator, Table
 from skboot.plotting._canvas import edges, literal, subplots
 
 
@@ -104,7 +104,8 @@ class PredictionBandDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw, on `ax` if it is given, and return the display."""
-        ax, level = subplots() if ax is None else ax, f"{100 * (1 - self.alpha):g}%"
+        ax = subplots() if ax is None else ax
+        level = f"{100 * (1 - self.alpha):g}%"
         bands = [] if self.interval is None else [(self.interval, 0.13, "prediction")]
         bands.append((self.confidence, 0.35, "confidence"))
         low, high = edges(self.prediction, *(limits for limits, *_ in bands))
@@ -119,5 +120,6 @@ class PredictionBandDisplay:
         ax.set(xlabel=literal([self.feature])[0], ylabel=literal([self.response])[0])
         ax.legend(frameon=False)
         ax.spines[["right", "top"]].set_visible(False)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self

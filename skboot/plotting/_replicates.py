@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skboot._typing import Array, Estimator
-from skboot.inference.result import BootstrapResult
+from skboot._inference.result import BootstrapResult
+from skboot._support.types import Array, Estimator
 from skboot.plotting._canvas import literal, subplots
 
 _MOST_PANELS = 12
@@ -91,7 +91,8 @@ class ReplicateDisplay:
             self._draw(panel, j)
             panel.set_title(title, fontsize="medium")
         axes[0].legend(edgecolor="none", framealpha=0.9, fontsize="small")
-        self.ax_, self.figure_ = axes if len(axes) > 1 else axes[0], axes[0].figure
+        self.ax_ = axes if len(axes) > 1 else axes[0]
+        self.figure_ = axes[0].figure
         return self
 
     def _axes(self, ax: Any) -> Array:
@@ -104,7 +105,8 @@ class ReplicateDisplay:
         rows = -(-count // columns)
         size = 1 + 3.4 * columns, 0.6 + 2.2 * rows
         ax = subplots(figsize=size) if ax is None else np.ravel(ax)[0]
-        figure, grid = ax.figure, ax.get_subplotspec().subgridspec(rows, columns)
+        figure = ax.figure
+        grid = ax.get_subplotspec().subgridspec(rows, columns)
         ax.remove()
         return np.array([figure.add_subplot(grid[j]) for j in range(count)])
 

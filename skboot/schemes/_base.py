@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 
 from sklearn.base import BaseEstimator
 
-from skboot._typing import Array
+from skboot._support.types import Array
 from skboot.schemes._draws import Draws
 from skboot.schemes._streams import Streams
 from skboot.schemes._units import Units
@@ -35,7 +35,7 @@ class Pilot(Protocol):
 
 
 @dataclass(frozen=True)
-class Sample:
+class SchemeInput:
     """The data as schemes see it."""
 
     units: Units
@@ -60,7 +60,7 @@ class Scheme(BaseEstimator, ABC):
     accelerable: ClassVar[bool] = True
 
     @abstractmethod
-    def draw(self, sample: Sample, count: int, streams: Streams) -> Draws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> Draws:
         """Return the draws of `count` replicates."""
 
     def units(self, n_rows: int, groups: Array | None, strata: Array | None) -> Units:

@@ -5,9 +5,9 @@ from numbers import Integral
 import numpy as np
 from scipy import fft
 
-from skboot._checks import check_option
-from skboot._typing import Array
-from skboot.schemes._base import Sample, Scheme
+from skboot._support.checks import check_option
+from skboot._support.types import Array
+from skboot.schemes._base import Scheme, SchemeInput
 from skboot.schemes._draws import RowDraws
 from skboot.schemes._runs import fixed_runs, geometric_runs
 from skboot.schemes._streams import Streams
@@ -34,16 +34,18 @@ class Block(Scheme):
         self.length = length
         self.kind = kind
 
-    def draw(self, sample: Sample, count: int, streams: Streams) -> RowDraws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> RowDraws:
         """Return the draws of `count` replicates."""
         check_option("kind", self.kind, ["circular", "moving", "stationary"])
-        units, length = sample.units, self._length(sample)
-        blocks, label = units.cut(length), f"block ({self.kind}, length {length})"
+        units = sample.units
+        length = self._length(sample)
+        blocks = units.cut(length)
+        label = f"block ({self.kind}, length {length})"
         if self.kind == "stationary":
             return geometric_runs(units, blocks, length, count, streams, label)
         return fixed_runs(units, blocks, self.kind == "circular", count, streams, label)
 
-    def _length(self, sample: Sample) -> int:
+    def _length(self, sample: SchemeInput) -> int:
         strata = sample.units.by_stratum
         n = min(map(len, strata))
         if self.length == "auto":
@@ -81,7 +83,8 @@ def optimal_length(x: Array, kind: str) -> float:
 
     lags = np.arange(1, width + 1)
     tapered = np.minimum(1, 2 * (1 - lags / width)) * covariance[lags]
-    bias, variance = 2 * lags @ tapered, covariance[0] + 2 * tapered.sum()
+    bias = 2 * lags @ tapered
+    variance = covariance[0] + 2 * tapered.sum()
     constant = 2 if kind == "stationary" else 4 / 3
     length = (2 * n * (bias / variance) ** 2 / constant) ** (1 / 3)
     return float(min(length, np.ceil(min(3 * np.sqrt(n), n / 3))))

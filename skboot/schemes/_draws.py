@@ -11,8 +11,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from skboot._typing import Array
-from skboot.linalg.gram import weighted_sums
+from skboot._linalg.gram import weighted_sums
+from skboot._support.types import Array
 from skboot.schemes._streams import Draw, Pages, Purpose, Streams, stack
 from skboot.schemes._units import Units
 
@@ -106,7 +106,8 @@ class RowDraws(Draws):
         counting = are_ones(values)
         if (~counting).sum() > 2:
             return super().totals(batch, values)
-        columns, totals = values.T[~counting], []
+        columns = values.T[~counting]
+        totals = []
         for ids in self.pages(batch):
             totals.append(np.full((len(ids), len(counting)), float(ids.shape[1])))
             totals[-1][:, ~counting] = columns.take(ids, axis=1).sum(axis=2).T
@@ -144,7 +145,8 @@ class RowDraws(Draws):
         """Count how often each unit is drawn."""
         width = self.units.count
         # A count has mean 1 at most, so one above 255 is less likely than 1e-500.
-        counts, start = np.zeros(len(batch) * width, dtype=np.uint8), 0
+        counts = np.zeros(len(batch) * width, dtype=np.uint8)
+        start = 0
         for ids in self.pages(batch):
             size = len(ids) * width
             cells = ids + np.arange(0, size, width)[:, None] if len(ids) > 1 else ids

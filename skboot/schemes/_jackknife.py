@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skboot._typing import Array
+from skboot._support.types import Array
 from skboot.schemes._draws import Draws, RowDraws
 from skboot.schemes._streams import Purpose, Streams
 from skboot.schemes._units import Units
@@ -25,7 +25,8 @@ def jackknife(draws: Draws, n_resamples: int, streams: Streams) -> RowDraws:
     """Delete what `draws` take as independent: rows, groups, or disjoint blocks of a series."""
     if draws.blocks is None:
         return _delete_units(draws.units, n_resamples, streams)
-    n, length = draws.units.count, draws.blocks.sizes.max()
+    n = draws.units.count
+    length = draws.blocks.sizes.max()
     return _delete_each(draws.units.cut(max(length, n // _size(max(n // length, 2), n_resamples))))
 
 

@@ -1,6 +1,6 @@
 """Schemes by name."""
 
-from skboot._checks import check_option
+from skboot._support.checks import check_option
 from skboot.schemes._base import Scheme
 from skboot.schemes._block import Block
 from skboot.schemes._responses import Parametric, Residual, Wild, WildCluster

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from skboot._checks import check_option
-from skboot._typing import Array
-from skboot.schemes._base import Pilot, Sample, Scheme
+from skboot._support.checks import check_option
+from skboot._support.types import Array
+from skboot.schemes._base import Pilot, Scheme, SchemeInput
 from skboot.schemes._draws import MultiplierDraws, NoiseDraws, ResponseDraws
 from skboot.schemes._streams import Pages, Streams, integers, random_words
 
@@ -21,7 +21,7 @@ class _ModelBased(Scheme):
     model_based = True
     stratifiable = False
 
-    def _pilot(self, sample: Sample) -> Pilot:
+    def _pilot(self, sample: SchemeInput) -> Pilot:
         if sample.pilot is None:
             raise ValueError(
                 f"scheme={self.name!r} draws new responses from a fitted model, and a plain "
@@ -50,10 +50,11 @@ class Residual(_ModelBased):
     def __init__(self, residuals: str = "hc2"):
         self.residuals = residuals
 
-    def draw(self, sample: Sample, count: int, streams: Streams) -> NoiseDraws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> NoiseDraws:
         """Return the draws of `count` replicates."""
         check_option("residuals", self.residuals, RESIDUAL_FORMS)
-        units, pilot = sample.units, self._pilot(sample)
+        units = sample.units
+        pilot = self._pilot(sample)
         root = np.sqrt(pilot.weights)
         scaled = pilot.residuals(self.residuals) * root
         # A saturated row's residual is zero by construction, and says nothing of the noise.
@@ -75,7 +76,8 @@ class Residual(_ModelBased):
                     drawn[:, rows] = from_pool(rng, pool, (size, len(rows)))
             return drawn / root if weighted else drawn
 
-        pages, label = streams.pages(noise, units.count), f"residual ({self.residuals} residuals)"
+        pages = streams.pages(noise, units.count)
+        label = f"residual ({self.residuals} residuals)"
         return NoiseDraws(
             units,
             count,
@@ -114,18 +116,22 @@ class Wild(_ModelBased):
         """The residual form in use."""
         return "hc3" if self.residuals == "auto" else self.residuals
 
-    def draw(self, sample: Sample, count: int, streams: Streams) -> MultiplierDraws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> MultiplierDraws:
         """Return the draws of `count` replicates."""
         check_option("weights", self.weights, ["auto", *_MULTIPLIERS])
         check_option("residuals", self.residuals, ["auto", *RESIDUAL_FORMS])
-        units, pilot = sample.units, self._pilot(sample)
-        width, kind = units.count, self.weights
+        units = sample.units
+        pilot = self._pilot(sample)
+        width = units.count
+        kind = self.weights
         if kind == "auto":
             kind = "webb" if width <= _FEW_GROUPS else "rademacher"
         pages = streams.pages(partial(_MULTIPLIERS[kind], width=width), width)
         exhaustive = self.grouped and kind == "rademacher" and width < int(count).bit_length()
         if exhaustive:
-            kind, count, pages = "all rademacher", 2**width, _all_signs(width)
+            kind = "all rademacher"
+            count = 2**width
+            pages = _all_signs(width)
         groups = f"{width} groups, " if self.grouped else ""
         label = f"{self.name} ({groups}{kind} weights, {self.form} residuals)"
         residuals = pilot.residuals(self.form)
@@ -171,10 +177,12 @@ class Parametric(_ModelBased):
 
     name = "parametric"
 
-    def draw(self, sample: Sample, count: int, streams: Streams) -> ResponseDraws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> ResponseDraws:
         """Return the draws of `count` replicates."""
-        units, pilot = sample.units, self._pilot(sample)
-        mean, weights = pilot.fitted, pilot.weights
+        units = sample.units
+        pilot = self._pilot(sample)
+        mean = pilot.fitted
+        weights = pilot.weights
         dispersion = pilot.dispersion() if pilot.family in ("gaussian", "gamma") else np.eye(1)
 
         def simulate(rng: np.random.Generator, size: int) -> Array:
@@ -190,7 +198,8 @@ class Parametric(_ModelBased):
                 return np.maximum(drawn, np.finfo(float).tiny)
             return (rng.random((*shape[:2], 1)) > mean.cumsum(axis=1)[:, :-1]).sum(axis=2)
 
-        pages, label = streams.pages(simulate, mean.size), f"parametric ({pilot.family})"
+        pages = streams.pages(simulate, mean.size)
+        label = f"parametric ({pilot.family})"
         if pilot.family == "gaussian":
             return NoiseDraws(units, count, pages, label, mean, unit_bytes=mean[0].nbytes)
         return ResponseDraws(units, count, pages, label)

@@ -4,8 +4,8 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from skboot._typing import Array
-from skboot.schemes._base import Sample, Scheme
+from skboot._support.types import Array
+from skboot.schemes._base import Scheme, SchemeInput
 from skboot.schemes._draws import RowDraws, WeightDraws
 from skboot.schemes._streams import Streams
 
@@ -18,7 +18,7 @@ class Pairs(Scheme):
 
     name = "pairs"
 
-    def draw(self, sample: Sample, count: int, streams: Streams) -> RowDraws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> RowDraws:
         """Return the draws of `count` replicates."""
         units = sample.units
         label = f"{self.name} ({units.count} groups)" if self.grouped else self.name
@@ -53,7 +53,7 @@ class Bayesian(Scheme):
 
     name = "bayesian"
 
-    def draw(self, sample: Sample, count: int, streams: Streams) -> WeightDraws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> WeightDraws:
         """Return the draws of `count` replicates."""
         units = sample.units
         strata = [slice(None)] if units.strata is None else units.by_stratum
@@ -95,12 +95,13 @@ class Subsample(Scheme):
         self.replace = replace
         self.rate = rate
 
-    def draw(self, sample: Sample, count: int, streams: Streams) -> RowDraws:
+    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> RowDraws:
         """Return the draws of `count` replicates."""
         if not isinstance(self.rate, Real) or not self.rate > 0:
             raise ValueError(f"rate must be a positive number; got {self.rate!r}.")
         units = sample.units
-        n, share = units.count, self._size(units.count) / units.count
+        n = units.count
+        share = self._size(units.count) / units.count
         sizes = [max(round(share * len(members)), 1) for members in units.by_stratum]
         m = sum(sizes)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skboot._typing import Array
-from skboot.linalg.matrices import chunks
+from skboot._linalg.matrices import chunks
+from skboot._support.types import Array
 from skboot.schemes._draws import PieceSums, RowDraws, are_ones
 from skboot.schemes._streams import Pages, Streams, integers, stack
 from skboot.schemes._units import Units
@@ -24,10 +24,14 @@ class RunDraws(RowDraws):
 
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the rows' `values` in each replicate, with one look-up a run."""
-        counting, sizes = are_ones(values), self.blocks.sizes
-        running, length = self._running(values[:, ~counting]).T, sizes.max()
-        whole, short = running[:, length:] - running[:, :-length], np.flatnonzero(sizes < length)
-        totals, sums = np.full((len(batch), len(counting)), float(self.units.count)), []
+        counting = are_ones(values)
+        sizes = self.blocks.sizes
+        running = self._running(values[:, ~counting]).T
+        length = sizes.max()
+        whole = running[:, length:] - running[:, :-length]
+        short = np.flatnonzero(sizes < length)
+        totals = np.full((len(batch), len(counting)), float(self.units.count))
+        sums = []
         for starts in self.starts(batch):
             ends = starts[:, short]
             surplus = running[:, ends + length] - running[:, ends + sizes[short]]
@@ -57,7 +61,8 @@ def fixed_runs(
     units: Units, blocks: Units, wrap: bool, count: int, streams: Streams, label: str
 ) -> RunDraws:
     """Fill each of `blocks` with a run from its own series, which may `wrap` around its end."""
-    length, series = blocks.sizes.max(), units.by_stratum
+    length = blocks.sizes.max()
+    series = units.by_stratum
     ring = np.concatenate([np.append(members, members[:length]) for members in series])
     sizes = np.array([len(members) for members in series])
     first = (np.cumsum(sizes + length) - sizes - length)[blocks.strata]

@@ -9,7 +9,7 @@ from struct import unpack
 
 import numpy as np
 
-from skboot._typing import Array, Seed
+from skboot._support.types import Array, Seed
 
 #: Yields the draws of a range of replicates, as arrays with one replicate a row.
 Pages = Callable[[range], Iterator[Array]]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skboot._typing import Array
-from skboot.linalg.matrices import indicator
+from skboot._linalg.matrices import indicator
+from skboot._support.types import Array
 from skboot.schemes._streams import integers
 
 
@@ -93,7 +93,8 @@ class Units:
 
     def cut(self, length: int) -> "Units":
         """Cut each stratum's rows into consecutive blocks, of which the last may be short."""
-        codes, strata = np.empty(self.count, dtype=np.intp), list[int]()
+        codes = np.empty(self.count, dtype=np.intp)
+        strata = list[int]()
         for stratum, members in enumerate(self.by_stratum):
             codes[members] = len(strata) + np.arange(len(members)) // length
             strata += [stratum] * -(-len(members) // length)

@@ -1,0 +1,1 @@
+"""Users' data: tables of any library, their labels, and their rows."""

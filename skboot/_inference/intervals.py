@@ -1,0 +1,129 @@
+"""Interval methods, as functions from evidence to limits.
+
+A method returns a function of the tail probability, which gives the lower and the upper limit
+that each leave out that much. One-sided limits and p-values are all read from that function.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from skboot._inference.evidence import Evidence
+from skboot._inference.jackknife import Jackknife
+from skboot._inference.quantiles import Quantiles
+from skboot._support.types import Array
+
+Limits = Callable[[Array], tuple[Array, Array]]
+
+
+def normal(evidence: Evidence) -> Limits:
+    """The estimate plus or minus z standard errors."""
+    estimate = evidence.estimate
+    se = evidence.moments()[1]
+    return lambda tail: (estimate + ndtri(tail) * se, estimate - ndtri(tail) * se)
+
+
+def student(evidence: Evidence, se: Array | None = None) -> Limits:
+    """The normal interval with Student's t in place of z."""
+    estimate = evidence.estimate
+    se = evidence.moments()[1] if se is None else se
+
+    def limits(tail: Array) -> tuple[Array, Array]:
+        margin = np.where(se == 0, 0, stdtrit(evidence.df, tail) * se)
+        return estimate + margin, estimate - margin
+
+    return limits
+
+
+def jackknife_t(evidence: Evidence) -> Limits:
+    """The t interval, with the jackknife's standard error where that is the larger."""
+    return student(evidence, np.maximum(evidence.moments()[1], Jackknife.of(evidence).error()))
+
+
+def percentile(evidence: Evidence) -> Limits:
+    """Quantiles of the replicates."""
+    quantiles = Quantiles(evidence.replicates)
+    return lambda tail: (quantiles.lower(tail), quantiles.upper(tail))
+
+
+def pivotal(evidence: Evidence) -> Limits:
+    """Quantiles of the replicates, reflected about the estimate."""
+    return _reflected(evidence.estimate, evidence.replicates - evidence.estimate, np.ones(1))
+
+
+def studentized(evidence: Evidence) -> Limits:
+    """The equal-tailed bootstrap-t."""
+    return _reflected(evidence.estimate, *t_statistics(evidence))
+
+
+def symmetric(evidence: Evidence) -> Limits:
+    """The bootstrap-t from absolute values."""
+    statistics, error = t_statistics(evidence)
+    estimate = evidence.estimate
+    quantiles = Quantiles(np.abs(statistics))
+
+    def limits(tail: Array) -> tuple[Array, Array]:
+        margin = _times(quantiles.upper(2 * tail), error)
+        return estimate - margin, estimate + margin
+
+    return limits
+
+
+def bca(evidence: Evidence) -> Limits:
+    """Efron's bias-corrected and accelerated quantiles."""
+    quantiles = Quantiles(evidence.replicates)
+    ties = evidence.ties()
+    deviations = evidence.replicates - evidence.estimate
+    below = ((deviations < -ties).sum(axis=0) + (deviations <= ties).sum(axis=0)) / 2
+    count = np.maximum(quantiles.size - quantiles.missing, 1)
+    z0 = ndtri(np.clip(below, 0.5, count - 0.5) / count)
+    a = Jackknife.of(evidence).acceleration(ties)
+
+    def level(z: Array) -> Array:
+        return ndtr(z0 + (z0 + z) / np.maximum(1 - a * (z0 + z), 1e-12))
+
+    def limits(tail: Array) -> tuple[Array, Array]:
+        z = ndtri(tail)
+        return quantiles.lower(level(z)), quantiles.upper(1 - level(-z))
+
+    return limits
+
+
+def expanded(method: Callable[[Evidence], Limits], evidence: Evidence) -> Limits:
+    """Widen a method as Student's t widens z, and for the plug-in variance (Hesterberg 2015)."""
+    limits = method(evidence)
+    return lambda tail: limits(_tail_of(widen(ndtri(tail), evidence.df)))
+
+
+def widen(z: Array | float, df: Array | float) -> Array:
+    """Return the critical value that stands for `z` at `df` degrees of freedom."""
+    return -np.sign(z) * np.sqrt(1 + 1 / df) * stdtrit(df, ndtr(-np.abs(z)))
+
+
+def t_statistics(evidence: Evidence) -> tuple[Array, Array]:
+    """Return each replicate's deviation over its own error, and the estimate's error."""
+    assert evidence.error is not None
+    assert evidence.errors is not None
+    deviations = evidence.replicates - evidence.estimate
+    with np.errstate(invalid="ignore", divide="ignore"):
+        statistics = np.where(np.isinf(deviations), deviations, deviations / evidence.errors)
+    return np.where(np.abs(deviations) <= evidence.ties(), 0.0, statistics), evidence.error
+
+
+def _tail_of(z: Array) -> Array:
+    """Return the normal tail probability, short of where it would round to 0 or 1."""
+    return ndtr(np.clip(z, -37, 8))
+
+
+def _reflected(estimate: Array, pivots: Array, scale: Array) -> Limits:
+    quantiles = Quantiles(pivots)
+    return lambda tail: (
+        estimate - _times(quantiles.upper(tail), scale),
+        estimate - _times(quantiles.lower(tail), scale),
+    )
+
+
+def _times(quantile: Array, scale: Array) -> Array:
+    """Multiply, so that an infinite quantile stays infinite at any scale."""
+    return quantile * np.where(np.isinf(quantile), 1.0, scale)

@@ -1,0 +1,129 @@
+"""Inference on several components at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import qr
+from scipy.special import fdtrc, ndtri, stdtr
+
+from skboot._inference.evidence import TAIL, Evidence
+from skboot._inference.intervals import t_statistics, widen
+from skboot._support.types import Array
+
+
+class WaldTest(NamedTuple):
+    """The outcome of a joint test.
+
+    Attributes
+    ----------
+    statistic : float
+        The squared distance from the null, in the metric of the bootstrap covariance.
+    pvalue : float
+    df : int
+        The number of independent restrictions.
+    """
+
+    statistic: float
+    pvalue: float
+    df: int
+
+
+class MaxT:
+    """The distribution of the largest t statistic.
+
+    Parameters
+    ----------
+    evidence : Evidence
+    studentize : ndarray of bool
+        The components whose replicates are divided by their own errors. The others are divided
+        by the bootstrap standard error.
+    widened : ndarray of bool
+        The components that allow for the standard error's degrees of freedom.
+    side : int
+        1 against greater values, -1 against less, 0 against both.
+    one_scale : bool
+        Whether all components share one scale, as in the Kolmogorov-Smirnov band.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        studentize: Array,
+        widened: Array,
+        side: int,
+        one_scale: bool = False,
+    ):
+        self.estimate = evidence.estimate
+        self.side = side
+        self.df = np.where(widened, evidence.df, np.inf)
+        self.scale = np.ones_like(self.estimate) if one_scale else evidence.moments()[1]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            pivots = (evidence.replicates - self.estimate) / self.scale
+        if studentize.any():
+            statistics, error = t_statistics(evidence)
+            pivots = np.where(studentize, statistics, pivots)
+            self.scale = np.where(studentize, error, self.scale)
+        # A component without pointwise limits makes no claim, so it costs the others nothing.
+        claims = (~np.isfinite(pivots)).mean(axis=0) < TAIL
+        self.pivots = np.where(claims, np.nan_to_num(self._directed(pivots), nan=np.inf), -np.inf)
+
+    def limits(self, critical: float) -> Array:
+        """Return the symmetric limits at a critical value; NaN for a component without spread."""
+        margin = np.where(self.df < np.inf, widen(min(critical, 30), self.df), critical)
+        margin *= np.where(self.scale > 0, self.scale, np.nan)
+        return self.estimate[:, None] + np.outer(margin, [-1, 1])
+
+    def stepdown(self, null: Array, unadjusted: Array) -> Array:
+        """Adjust p-values for the family-wise error rate (Romano and Wolf 2016)."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            observed = self._directed((self.estimate - null) / self.scale)
+        tail = stdtr(self.df, -np.abs(observed) / np.sqrt(1 + 1 / self.df))
+        narrowed = np.where(self.df < np.inf, -np.sign(observed) * ndtri(tail), observed)
+        observed = np.nan_to_num(narrowed, nan=-np.inf)
+        rising = np.argsort(observed)
+        largest = np.maximum.accumulate(self.pivots[:, rising], axis=1)
+        p_values = ((largest >= observed[rising]).sum(axis=0) + 1) / (len(largest) + 1)
+        adjusted = np.empty_like(p_values)
+        adjusted[rising] = np.maximum.accumulate(p_values[::-1])[::-1]
+        return np.maximum(adjusted, unadjusted)
+
+    def _directed(self, statistics: Array) -> Array:
+        return self.side * statistics if self.side else np.abs(statistics)
+
+
+def wald(evidence: Evidence, null: Array) -> WaldTest:
+    """Test that all components equal `null`."""
+    replicates = evidence.replicates
+    each_df = np.broadcast_to(evidence.df, len(null))
+    complete = np.isfinite(replicates).all(axis=1)
+    if complete.mean() < 0.5:
+        raise ValueError("Most replicates have no value for one of these terms. Leave it out.")
+    deviations = replicates[complete] - replicates[complete].mean(axis=0)
+    scale = deviations.std(axis=0, ddof=1)
+    if not (scale > evidence.ties()).all():
+        raise ValueError("One of these terms is the same in every replicate. Leave it out.")
+    _, singular, axes = np.linalg.svd(deviations / scale, full_matrices=False)
+    rank = int((singular > 1e-7 * singular[0]).sum())
+    distance = (evidence.estimate - null) / scale
+    along = axes[:rank] @ distance
+    if rank > each_df.max() or not np.allclose(along @ axes[:rank], distance, atol=1e-6):
+        raise ValueError(
+            f"The replicates cannot support a joint test of {len(null)} terms: there are too few "
+            "rows, groups or replicates, or the restrictions contradict each other. Test fewer."
+        )
+    statistic = float(np.sum((along / singular[:rank]) ** 2) * (len(deviations) - 1))
+    # Hotelling's distribution allows for the noise in the covariance, from data and replicates.
+    independent = qr(axes[:rank], mode="r", pivoting=True)[1][:rank]
+    df = 1 / (1 / _pooled(each_df[independent]) + 1 / (len(deviations) - 1))
+    spare = max(df - rank + 1, 0.5)
+    tail = fdtrc(rank, spare, statistic * spare / (rank * df))
+    return WaldTest(statistic, float(min(tail + (~complete).mean(), 1.0)), rank)
+
+
+def _pooled(df: Array) -> float:
+    """Return the Wishart degrees of freedom that match a covariance matrix's total noise.
+
+    A variance has noise 2 / df, and a covariance that of the better known of its two terms.
+    """
+    noise = np.minimum.outer(1 / df, 1 / df)
+    return float((noise.size + len(df)) / max(noise.sum() + noise.trace(), 1e-300))

@@ -1,0 +1,96 @@
+"""The wild bootstrap-t test with the null imposed, and its inversion.
+
+With d the estimate less the null value, a replicate's t statistic has a numerator that is linear
+in d and a squared denominator that is quadratic (Roodman, MacKinnon, Nielsen and Webb 2019). So
+five numbers for each replicate and term give the test of every null value.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skboot._support.types import Array
+
+_TIES = 1e-9
+_FARTHEST = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class NullImposed:
+    """The replicates' t statistics as functions of the null value."""
+
+    #: Of shape (5, n_terms, n_resamples): the numerator's coefficients of 1 and t, then the
+    #: squared denominator's of 1, t and t**2, where t is the sample's own t statistic.
+    polynomials: Array
+    #: Whether the replicates are all the sign vectors, rather than a random sample of them.
+    exhaustive: bool
+
+    def take(self, columns: slice | Array) -> "NullImposed":
+        """Select terms."""
+        return replace(self, polynomials=self.polynomials[:, columns])
+
+    def p_values(self, t: Array, side: int) -> Array:
+        """Test at each term's `t`. `side` is 1 against greater values, -1 against less, or 0."""
+        observed = t[:, None]
+        excess = _excess(self.polynomials, observed, side)
+        extra = 0 if self.exhaustive else 1
+        return ((~(excess < 0)).sum(axis=1) + extra) / (excess.shape[1] + extra)
+
+    def critical(self, alpha: float, sign: int, two_sided: bool) -> Array:
+        """Find the t statistic, on the side `sign`, at which the test starts to reject."""
+        size = self.polynomials.shape[2]
+        extra = 0 if self.exhaustive else 1
+        allowed = int(alpha * (size + extra) + 1e-9) - extra
+        terms = self.polynomials.swapaxes(0, 1)
+        return np.array(
+            [_crossing(term, allowed, sign, 0 if two_sided else sign) for term in terms]
+        )
+
+
+def _excess(polynomials: Array, t: Array | float, side: int) -> Array:
+    """Return how far each replicate's statistic lies beyond the sample's; ties count as beyond."""
+    n0, n1, d0, d1, d2 = polynomials
+    with np.errstate(invalid="ignore", divide="ignore"):
+        statistic = (n0 + n1 * t) / np.sqrt(np.maximum(d0 + (d1 + d2 * t) * t, 0))
+    gap = side * (statistic - t) if side else np.abs(statistic) - np.abs(t)
+    return gap + _TIES * np.abs(t)
+
+
+def _peaks(polynomials: Array) -> Array:
+    """Return a bound on each replicate's absolute statistic, whatever the null value."""
+    n0, n1, d0, d1, d2 = polynomials
+    determinant = d0 * d2 - d1**2 / 4
+    with np.errstate(invalid="ignore", divide="ignore"):
+        peaks = 1.0001 * np.sqrt((n0**2 * d2 - n0 * n1 * d1 + n1**2 * d0) / determinant)
+    return np.where((determinant > 1e-9 * d0 * d2) & (peaks >= 0), peaks, np.inf)
+
+
+def _crossing(polynomials: Array, allowed: int, sign: int, side: int) -> float:
+    """Search inward for the last point at which over `allowed` replicates are as extreme.
+
+    With few groups the test can reject a value and accept one farther out.
+    """
+    peaks = _peaks(polynomials)
+    floor = -1.0 if side else 0.0
+    far = min(np.partition(peaks, -allowed - 1)[-allowed - 1], _FARTHEST)
+
+    def extreme(replicates: Array, grid: Array) -> Array:
+        return ~(_excess(replicates, sign * grid[:, None], side) < 0)
+
+    while True:
+        grid = np.maximum((far + 1) * 0.975 ** np.arange(9) - 1, floor)
+        table = extreme(candidates := polynomials[:, peaks >= grid[-1]], grid)
+        accepts = (table.sum(axis=1) > allowed) | (grid == floor)
+        if accepts.any():
+            break
+        far = grid[-1]
+    if not (first := accepts.argmax()):
+        return np.inf if far == _FARTHEST else far
+
+    # In so short a range, a replicate that agrees at both ends is settled. Few are left.
+    allowed -= int(np.count_nonzero(table[first - 1] & table[first]))
+    candidates = candidates[:, table[first - 1] != table[first]]
+    for _ in range(8):
+        grid = np.linspace(grid[first - 1], grid[first], 17)
+        first = 1 + np.append(extreme(candidates, grid[1:-1]).sum(axis=1) > allowed, True).argmax()
+    return grid[first - 1]

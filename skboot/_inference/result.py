@@ -1,0 +1,314 @@
+"""The result of every bootstrap in skboot."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skboot._inference.auto import kind_of_map, refuse_extremes
+from skboot._inference.components import Components, name_of
+from skboot._inference.evidence import Context, Evidence
+from skboot._inference.inference import Inference
+from skboot._inference.joint import WaldTest, wald
+from skboot._inference.summary import Summary
+from skboot._inference.tabulate import tabulate
+from skboot._inference.values import Values
+from skboot._support.types import Array
+
+
+class BootstrapResult:
+    """An estimate and its bootstrap replicates, from which intervals and tests follow.
+
+    :func:`~skboot.bootstrap` returns one, and a fitted model holds one as ``result_``.
+
+    A replicate that has no value for a component holds NaN there. It is left out of that
+    component's standard error, and counts as an extreme against its intervals.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skboot import bootstrap
+    >>> x = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
+    >>> result = bootstrap(x, np.median, random_state=0)
+    >>> float(result.estimate), result.replicates.shape
+    (88.0, (1999,))
+    >>> result.conf_int().shape
+    (2,)
+    """
+
+    def __init__(self, evidence: Evidence, components: Components, context: Context):
+        self._evidence = evidence
+        self._components = components
+        self._context = context
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each component, in the order of ``estimate.ravel()``."""
+        return list(self._components.names)
+
+    @property
+    def estimate(self) -> Any:
+        """The statistic on the full data; NaN where the data do not identify it."""
+        return self._shaped(self._evidence.estimate.copy())
+
+    @property
+    def replicates(self) -> Array:
+        """The statistic on each resample, of shape ``(n_resamples, *estimate.shape)``."""
+        return self._evidence.replicates.reshape(-1, *self._components.shape).copy()
+
+    @property
+    def standard_error(self) -> Any:
+        """The replicates' standard deviation, with divisor B - 1."""
+        return self._shaped(self._evidence.moments()[1])
+
+    @property
+    def bias(self) -> Any:
+        """The replicates' mean less the estimate."""
+        return self._shaped(self._evidence.moments()[0])
+
+    @property
+    def covariance(self) -> Array:
+        """The replicates' covariance, of shape ``(len(names), len(names))``."""
+        return self._evidence.covariance()
+
+    @property
+    def n_failed(self) -> int:
+        """The number of replicates that lack a finite value which other replicates have."""
+        finite = np.isfinite(self._evidence.replicates)
+        return int((~finite[:, finite.any(axis=0)]).any(axis=1).sum())
+
+    def conf_int(
+        self,
+        alpha: float = 0.05,
+        *,
+        method: str = "auto",
+        alternative: str = "two-sided",
+        simultaneous: bool = False,
+    ) -> Array:
+        """Return confidence limits.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+            The error rate: 0.05 gives a 95% interval.
+        method : str, default="auto"
+            "normal", "t", "jackknife-t", "pivotal" (or "basic"), "percentile", "bca",
+            "expanded-bca", "expanded-percentile", "studentized", "symmetric" or "restricted".
+            "auto" takes the best-covering one that the fit supports; the summary names it.
+        alternative : {"two-sided", "less", "greater"}, default="two-sided"
+            "less" gives an upper limit alone, and "greater" a lower one.
+        simultaneous : bool, default=False
+            Whether the intervals are to cover all components together.
+
+        Returns
+        -------
+        ndarray of shape ``(*estimate.shape, 2)``
+        """
+        inference = self._inference(method, alternative)
+        limits = inference.conf_int(alpha, inference.largest_t() if simultaneous else None)
+        return limits.reshape(*self._components.shape, 2)
+
+    def p_values(
+        self,
+        null: ArrayLike = 0.0,
+        *,
+        method: str = "auto",
+        alternative: str = "two-sided",
+        adjust: str | None = None,
+    ) -> Any:
+        """Test each component. `null` lies outside the 1 - alpha interval exactly if p <= alpha.
+
+        Parameters
+        ----------
+        null : float, array-like or dict, default=0.0
+            The values to test, broadcast to the estimate's shape. A dict or Series goes by name.
+        method, alternative : str
+            As in :meth:`conf_int`.
+        adjust : {None, "stepdown"}, default=None
+            "stepdown" controls the family-wise error rate, by Romano and Wolf's method.
+
+        Returns
+        -------
+        ndarray of the estimate's shape
+        """
+        nulls = self._components.nulls(null)
+        return self._shaped(self._inference(method, alternative).p_values(nulls, adjust))
+
+    def summary(
+        self,
+        alpha: float = 0.05,
+        *,
+        method: str = "auto",
+        transform: Callable[[Array], Array] | None = None,
+    ) -> Summary:
+        """Tabulate the estimates, with limits and p-values against zero.
+
+        Parameters
+        ----------
+        alpha, method
+            As in :meth:`conf_int`.
+        transform : callable, optional
+            A monotone function for the estimates and limits, such as ``np.exp`` for odds ratios.
+            The standard error and bias are then those of the transformed replicates, and the
+            p-values stay as they were.
+
+        Returns
+        -------
+        Summary
+        """
+        inference = self._inference(method, "two-sided")
+        summary = tabulate(inference, self.names, self._context, alpha, transform)
+        return replace(summary, shows_p_values=self._evidence.bounds[0] < 0)
+
+    def map(self, function: Callable[[Any], Any]) -> "BootstrapResult":
+        """Return the result for a function of the estimate.
+
+        Parameters
+        ----------
+        function : callable
+            Takes an array shaped like `estimate`, in the order of `names`; returns a scalar,
+            array, Series or dict.
+
+        Returns
+        -------
+        BootstrapResult
+        """
+        first = function(self._shaped(self._evidence.point.raw[0].copy()))
+        components = Components.of(first, name_of(function))
+
+        def flat(row: Array) -> Array:
+            try:
+                value = function(self._shaped(row.copy()))
+            except (ArithmeticError, ValueError):  # outside the function's domain
+                return np.full(len(components.names), np.nan)
+            return components.flatten(value)
+
+        with np.errstate(all="ignore"):
+            return self._derive(lambda values: values.apply(flat), components)
+
+    def select(self, terms: str | int | Iterable[str | int]) -> "BootstrapResult":
+        """Return the result for some components, as for a simultaneous interval of those alone.
+
+        Parameters
+        ----------
+        terms : iterable of str or int
+            Names, positions or a boolean mask.
+
+        Returns
+        -------
+        BootstrapResult
+        """
+        columns = self._components.positions(terms)
+        return self._take(columns, columns.shape)
+
+    def contrast(self, first: str | int | ArrayLike, second: Any = None) -> "BootstrapResult":
+        """Return the result for a difference, or for any linear combinations.
+
+        A combination that the data identify is right even if its terms alone are not.
+
+        Parameters
+        ----------
+        first : str, int, array-like or dict
+            A component's name or position. Alone, it may be a vector with one weight for each
+            of `names`, a matrix with one such vector a row, or weights by name.
+        second : str or int, optional
+            The component to subtract.
+
+        Returns
+        -------
+        BootstrapResult
+        """
+        own = self._components
+        if second is not None:
+            i, j = own.positions([first, second])
+            weights = own.picks([i]) - own.picks([j])
+            components = Components((), (f"{own.names[i]} - {own.names[j]}",))
+        elif isinstance(first, str | int | np.integer):
+            return self._take(own.positions([first]), ())
+        else:
+            given = own.weights(first)
+            weights = np.atleast_2d(given)
+            components = Components.of(given[..., 0], "contrast")
+        return self._derive(lambda values: values.combine(weights), components, weights)
+
+    def wald_test(self, terms: str | Sequence[Any] | Array, null: ArrayLike = 0.0) -> WaldTest:
+        """Test that several components, or linear combinations, all equal `null`.
+
+        Parameters
+        ----------
+        terms : sequence of str or int, or array-like of shape (n_restrictions, len(names))
+            Names or positions, or a matrix of weights.
+        null : float or array-like, default=0.0
+
+        Returns
+        -------
+        WaldTest
+            With ``statistic``, ``pvalue`` and ``df``.
+        """
+        if np.ndim(terms) == 2:
+            tested = self.contrast(terms)
+        else:
+            tested = self.select(terms)
+            if len(set(tested.names)) < len(tested.names):
+                raise ValueError(
+                    f"{terms!r} names a term twice. Pass weights as a matrix: [[...]]."
+                )
+        return wald(tested._evidence, tested._components.nulls(null))
+
+    def plot(self, terms: Sequence[str | int] | None = None, **settings: Any) -> Any:
+        """Plot the replicates' distributions, with estimates and limits. Needs matplotlib.
+
+        Parameters
+        ----------
+        terms : sequence of str or int, optional
+            The components to show; by default the first twelve.
+        **settings
+            Passed to :meth:`skboot.plotting.ReplicateDisplay.from_result`.
+
+        Returns
+        -------
+        skboot.plotting.ReplicateDisplay
+        """
+        from skboot.plotting import ReplicateDisplay
+
+        return ReplicateDisplay.from_result(self, terms, **settings)
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=4, threshold=12):
+            return (
+                f"BootstrapResult(estimate={np.asarray(self.estimate)!s}, "
+                f"standard_error={np.asarray(self.standard_error)!s}, "
+                f"n_resamples={len(self._evidence.draws.raw)})"
+            )
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return self.summary()._repr_html_()
+        except ValueError:  # a notebook then shows the plain repr
+            return None
+
+    def _shaped(self, flat: Array) -> Any:
+        return flat.reshape(self._components.shape)[()]
+
+    def _inference(self, method: str, alternative: str) -> Inference:
+        check = method == "auto" and self._context.arbitrary
+        refused = refuse_extremes(self._evidence, self.names) if check else False
+        return Inference(self._evidence, method, alternative, self._context.kind, refused)
+
+    def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
+        components = Components(shape, tuple(self._components.names[i] for i in columns))
+        selected = self._context.selected
+        context = replace(self._context, selected=None if selected is None else selected[columns])
+        return BootstrapResult(self._evidence.take(columns), components, context)
+
+    def _derive(
+        self,
+        convert: Callable[[Values], Values],
+        components: Components,
+        weights: Array | None = None,
+    ) -> "BootstrapResult":
+        kind = self._context.kind if weights is not None else kind_of_map(self._context.kind)
+        context = replace(self._context, kind=kind, selected=None)
+        return BootstrapResult(self._evidence.derive(convert, weights), components, context)

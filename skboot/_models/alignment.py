@@ -1,0 +1,140 @@
+"""Maps from a replicate's coefficients to those of the full fit's columns and target."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skboot._linalg.least_squares import LeastSquares
+from skboot._linalg.matrices import MAX_COLUMNS, constant_columns, dense
+from skboot._models.fitter import Fit
+from skboot._sklearn.columns import Columns, Trace
+from skboot._sklearn.penalties import is_penalised, selects_features
+from skboot._support.types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The linear map from one fit's coefficients to the full fit's."""
+
+    #: For each of the full fit's columns, this fit's position of it, or -1.
+    position: Array
+    #: This fit's column is ``factor * the full fit's + offset``.
+    factor: Array
+    offset: Array
+    #: The full fit's columns that this fit has lost, and those that it built differently.
+    missing: Array
+    incomparable: Array
+    #: This fit's other columns, each as a row of weights for the full fit's intercept and columns.
+    combinations: Array | None = None
+    #: What this fit's rows leave open in those weights.
+    null_direction: Array | float = 0.0
+
+    @property
+    def unseen(self) -> Array:
+        """The full fit's columns that this fit's rows say nothing of."""
+        return np.broadcast_to(self.null_direction, 1 + len(self.position))[1:] != 0
+
+    def __call__(self, coefficients: Array, cancel: bool = False) -> Array:
+        """Map rows of [intercept, slopes]. With `cancel`, an intercept of mere rounding is 0."""
+        slopes = np.where(self.position >= 0, coefficients[:, 1 + self.position], 0.0)
+        mapped = np.column_stack([coefficients[:, 0] + slopes @ self.offset, slopes * self.factor])
+        sizes = np.zeros_like(mapped)
+        sizes[:, 0] = np.abs(slopes) @ np.abs(self.offset)
+        if self.combinations is not None:
+            mapped += coefficients[:, 1:] @ self.combinations
+            sizes += np.abs(coefficients[:, 1:]).max() * np.abs(self.combinations).max(axis=0)
+        return mapped * (np.abs(mapped) > 1e-6 * sizes) if cancel else mapped
+
+
+class Aligner:
+    """Knows what the full fit's columns and target mean.
+
+    Parameters
+    ----------
+    full : Fit
+    shape : tuple
+        (n_outputs, 1 + n_features).
+    linear : bool
+        Whether the terms are coefficients, which have units.
+    """
+
+    def __init__(self, full: Fit, shape: tuple[int, ...], linear: bool):
+        self.trace = Trace()
+        self.linear = linear
+        self.n_outputs = shape[0]
+        self.columns = _columns(full, self.trace, shape[1] - 1) if shape[0] else Columns.plain([])
+        self.target = self._target(full, self.trace)
+        #: Whether every fit has the same columns and target, so that there is nothing to map.
+        self.idle = not (full.parts.front or full.parts.searches or full.parts.targets)
+        polynomial = linear and "PolynomialFeatures" in self.trace.sources.values()
+        mixable = polynomial and shape[1] <= MAX_COLUMNS and not selects_features(full.parts)
+        self.design = full.design.X if mixable else None
+        self.origin = full.origin
+
+    def __call__(self, fit: Fit, width: int) -> Alignment:
+        """Match a fit's `width` columns with the full fit's."""
+        full = self.columns
+        trace = Trace()
+        own = full if self.idle else _columns(fit, trace, width)
+        places = {key: j for j, key in enumerate(own.keys)}
+        position = np.array([places.get(key, -1) for key in full.keys], dtype=int)
+        dropped = np.array([key in trace.dropped for key in full.keys], dtype=bool)
+        incomparable = np.array([key.source not in trace.sources for key in full.keys], dtype=bool)
+        factor = own.scale[position] / full.scale
+        offset = own.shift[position] - factor * full.shift
+        if not self.linear:
+            factor = np.ones_like(factor)
+            offset = np.zeros_like(offset)
+        alignment = Alignment(position, factor, offset, (position < 0) & ~dropped, incomparable)
+        return self._combined(fit, alignment) if incomparable.any() else alignment
+
+    def target_map(self, fit: Fit) -> tuple[Array, Array]:
+        """Return the factors and offsets from a fit's transformed y to the full fit's."""
+        own = self._target(fit, Trace())
+        full = self.target
+        factor = full.scale / own.scale if own.keys == full.keys else full.scale * np.nan
+        return factor[:, None], (full.shift - factor * own.shift)[:, None]
+
+    def builders(self, incomparable: Array) -> list[str]:
+        """Name the steps behind the target, and behind the columns marked in `incomparable`."""
+        keys = [key for key, mark in zip(self.columns.keys, incomparable, strict=True) if mark]
+        sources = {key.source for key in keys + self.target.keys} - {""}
+        return sorted({self.trace.sources[source] for source in sources})
+
+    def _target(self, fit: Fit, trace: Trace) -> Columns:
+        return trace.follow([target.transformer_ for target in fit.parts.targets], self.n_outputs)
+
+    def _combined(self, fit: Fit, alignment: Alignment) -> Alignment:
+        """Write the incomparable columns as combinations of the full fit's, if they are.
+
+        Polynomials in rescaled features are: they span the same functions at any scale.
+        """
+        design = fit.design
+        incomparable = alignment.incomparable
+        if self.design is None or not design.fit_intercept or len(design.y) != len(fit.origin):
+            return alignment
+        own = np.setdiff1d(np.arange(design.X.shape[1]), alignment.position)
+        full = dense(self.design[np.searchsorted(self.origin, fit.origin)][:, incomparable])
+        solved = LeastSquares.solve(full, dense(design.X[:, own]), None, fit_intercept=True)
+        inexact = np.abs(solved.residuals) > 1e-7 * np.abs(solved.Y).max(axis=0)
+        constant = constant_columns(full, True)
+        null_direction = solved.basis.null_direction
+        # A penalty shares a slope among collinear columns by a rule that no combination follows.
+        if inexact.any() or (
+            is_penalised(design.estimator) and null_direction[1:][~constant].any()
+        ):
+            return alignment
+        spread = np.eye(1 + len(incomparable))[np.append(True, incomparable)]
+        combinations = np.zeros((design.X.shape[1], 1 + len(incomparable)))
+        combinations[own] = solved.coef @ spread
+        return replace(
+            alignment,
+            missing=alignment.missing & ~incomparable,
+            incomparable=np.zeros_like(incomparable),
+            combinations=combinations,
+            null_direction=null_direction @ spread,
+        )
+
+
+def _columns(fit: Fit, trace: Trace, width: int) -> Columns:
+    return trace.follow(fit.parts.front, width, getattr(fit.parts.final, "feature_names_in_", None))

@@ -1,0 +1,127 @@
+"""The batched solver for generalised linear models, and for wide ridge regression."""
+
+import numpy as np
+
+from skboot._linalg.batched_newton import BatchedNewton
+from skboot._linalg.centred import Centred
+from skboot._linalg.conjugate import Coordinates
+from skboot._linalg.families import Gaussian, Tweedie
+from skboot._linalg.gram import weighted_sums
+from skboot._linalg.hessian_free import HessianFree, flat_start
+from skboot._linalg.matrices import MAX_COLUMNS, generic
+from skboot._linalg.penalty import Penalty
+from skboot._models.fixed_design import NotBatchableError
+from skboot._objectives.design import Design
+from skboot._sklearn.coefficients import get_coefficients
+from skboot._solvers.linear import Kernel, LinearSolver, Solutions
+from skboot._support.types import Array
+from skboot.schemes._draws import Draws, ResponseDraws
+
+
+class GlmSolver(LinearSolver):
+    """Runs Newton's method on all replicates of a batch together, with or without Hessians."""
+
+    def __init__(self, design: Design, penalty: Penalty | None, hessians: bool):
+        coef = get_coefficients(design.estimator)
+        self.null_direction = np.outer(generic(len(coef)), design.null_direction)
+        super().__init__(coef, self.null_direction, penalty)
+        self.X = design.X
+        self.y = design.response.ravel()
+        self.family = design.family
+        self.newton = (
+            BatchedNewton(design.basis, self.family, self.y, design.glm)
+            if hessians
+            else _hessian_free(design, coef, penalty)
+        )
+        self.has_errors = design.smooth and self.family.width == 1
+        self.basis = design.basis if self.has_errors else None
+        self.classes = None
+        if hasattr(design.estimator, "classes_"):
+            indicators = self.y[:, None] == np.arange(self.y.max() + 1)
+            self.classes = indicators * design.weights[:, None]
+        self.balanced = getattr(design.estimator, "class_weight", None) == "balanced"
+        self.sample_weight = design.own_weights
+
+    def kernel(self, draws: Draws) -> Kernel[Solutions]:
+        """Return the function from a range of replicates to their fits."""
+
+        def solve(batch: range) -> Solutions:
+            counts, weights, y = self._data(draws, batch)
+            strength = self.strength(draws, len(batch), counts)
+            # Scaling the penalty down is the same as scaling a subsample's weights up.
+            ridge = (
+                draws.fraction * strength.l2 if strength else np.ones((len(batch), self.X.shape[1]))
+            )
+            coef, unsolved = self.newton(weights, ridge, y)
+            return Solutions(
+                coef, self.null_direction, unsolved | self._lacks_a_class(weights, y), strength
+            )
+
+        in_floats = self.balanced or isinstance(draws, ResponseDraws)
+        n_bytes = 16 * len(self.y) * in_floats + 2 * draws.n_bytes + self.newton.n_bytes
+        return Kernel(solve, n_bytes, self.newton.cost)
+
+    def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, Array]:
+        """Return each row's residuals, of shape (b, 1, n_rows), and its curvatures."""
+        counts, _, y = self._data(draws, batch)
+        eta = (coef[:, 0, 1:] @ self.X.T + coef[:, :, 0])[None]
+        y = self.y if y is None else y
+        residuals = -self.family.gradient(eta, y)[0]
+        curvatures = self.family.curvature(eta, y)[0, 0]
+        if self.balanced and counts is not None:
+            factors = self._rebalance(draws.units.spread(counts))
+            residuals = residuals * factors
+            curvatures = curvatures * factors
+        return residuals[:, None], curvatures
+
+    def _data(self, draws: Draws, batch: range) -> tuple[Array | None, Array, Array | None]:
+        """Return the units' counts, the rows' weights, and any new responses."""
+        if isinstance(draws, ResponseDraws):
+            y = np.stack(list(draws.each(batch))).reshape(len(batch), -1)
+            return None, np.ones(y.shape, dtype=np.uint8), y
+        drawn = draws.matrix(batch)
+        weights = draws.units.spread(drawn)
+        return drawn, weights * self._rebalance(weights) if self.balanced else weights, None
+
+    def _rebalance(self, counts: Array) -> Array:
+        """Return the factors that turn the full fit's balanced class weights into a replicate's."""
+        assert self.classes is not None
+        totals = weighted_sums(counts, self.classes)
+        mean = weighted_sums(counts, self.sample_weight[:, None]) / totals.shape[1]
+        return (mean / np.where(totals > 0, totals, np.inf))[:, self.y]
+
+    def _lacks_a_class(self, weights: Array, y: Array | None) -> Array:
+        """Find where the intercept diverges: a class is lost, or every count is zero."""
+        if isinstance(self.family, Tweedie):
+            totals = weighted_sums(weights, self.y[:, None]) if y is None else y
+            return ~totals.any(axis=1)
+        if self.classes is None:
+            return np.zeros(len(weights), dtype=bool)
+        if y is None:
+            return (weighted_sums(weights, self.classes) == 0).any(axis=1)
+        return ~np.all([(y == k).any(axis=1) for k in range(self.classes.shape[1])], axis=0)
+
+
+def _hessian_free(design: Design, coef: Array, penalty: Penalty | None) -> HessianFree:
+    X = design.X
+    y = design.response.ravel()
+    weights = design.weights
+    family = design.family
+    coef = family.outputs.T @ coef
+    eta = coef[:, 1:] @ X.T + coef[:, :1]
+    curvature = np.trace(family.curvature(eta, y)) / family.width
+    ridge = design.known_objective.ridge(weights.sum())
+    (n, p) = X.shape
+    fit_intercept = design.fit_intercept
+    if penalty is None or p <= min(n, MAX_COLUMNS):
+        space = Coordinates.whitened(design.basis, curvature)
+        return HessianFree(X, space, family, y, weights, coef, ridge)
+    centred = Centred.of(X, weights * curvature, fit_intercept)
+    space = Coordinates.wide(centred, fit_intercept, ridge, not penalty.standardised.any())
+    if n < p and isinstance(family, Gaussian):
+        # The full fit leans on rows that a replicate lacks, and only the penalty would undo that.
+        coef = flat_start(family, y, weights, p, fit_intercept)
+    newton = HessianFree(X, space, family, y, weights, coef, ridge)
+    if not newton.is_promising():
+        raise NotBatchableError("the design is too wide and ill-conditioned")
+    return newton

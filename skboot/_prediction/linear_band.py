@@ -1,0 +1,75 @@
+"""Errors and bands of a linear function, from its coefficients' covariance alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skboot._data.tables import row_chunks
+from skboot._inference.evidence import Centring
+from skboot._inference.inference import check_enough
+from skboot._inference.quantiles import Quantiles
+from skboot._prediction.predictors import LinearFits, ModelFits
+from skboot._support.types import Array, Table
+
+
+@dataclass(frozen=True, eq=False)
+class LinearBand:
+    """Spares predicting with every replicate at every row."""
+
+    full: LinearFits
+    #: Each replicate's coefficients less the full fit's, of shape (n_outputs, b, 1 + n_features).
+    deviations: Array
+
+    @classmethod
+    def of(
+        cls, full: LinearFits | ModelFits, fits: LinearFits | ModelFits, centring: Centring
+    ) -> "LinearBand | None":
+        """Return the shortcut, if the function is linear and no replicate lacks a term."""
+        if not isinstance(full, LinearFits) or not isinstance(fits, LinearFits):
+            return None
+        point = full.coefficients.raw
+        values = fits.coefficients
+        if (
+            fits.link != "identity"
+            or values.null_direction is not None
+            or not np.isfinite(values.raw).all()
+        ):
+            return None
+        deviations = centring(point, values.raw) - point
+        return cls(full, deviations.reshape(len(fits), fits.n_outputs, -1).swapaxes(0, 1))
+
+    def estimate_and_error(self, X: Table) -> tuple[Array, Array]:
+        """Return predictions and their standard errors, both of shape (n_rows, n_outputs)."""
+        coefficients = self.full.coefficients.raw.reshape(self.full.n_outputs, -1)
+        parts = [
+            (design @ coefficients.T, self._error(design))
+            for design in self._designs(X, 4 * coefficients.size)
+        ]
+        estimates, errors = zip(*parts, strict=True)
+        return np.concatenate(estimates), np.concatenate(errors)
+
+    def critical(self, X: Table, alpha: float) -> float:
+        """Return the 1 - alpha quantile of the largest standardised deviation over the rows."""
+        count = self.deviations.shape[1]
+        check_enough(count, alpha, 2 / (count + 1))
+        largest = np.zeros(count)
+        for design in self._designs(X, count):
+            for moves, error in zip(self.deviations, self._error(design).T, strict=True):
+                pivots = (design * (1 / np.where(error > 0, error, np.inf))[:, None]) @ moves.T
+                largest = np.maximum(largest, np.abs(pivots, out=pivots).max(axis=0))
+        return float(Quantiles(largest[:, None]).upper(np.asarray(alpha))[0])
+
+    @cached_property
+    def _factors(self) -> Array:
+        """A triangular factor of each output's covariance."""
+        centred = self.deviations - self.deviations.mean(axis=1, keepdims=True)
+        return np.linalg.qr(centred, mode="r") / np.sqrt(centred.shape[1] - 1)
+
+    def _error(self, design: Any) -> Array:
+        return np.column_stack([np.linalg.norm(design @ r.T, axis=1) for r in self._factors])
+
+    def _designs(self, X: Table, cells_a_row: int) -> Iterator[Any]:
+        return map(self.full.design, row_chunks(X, cells_a_row))

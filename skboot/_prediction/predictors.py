@@ -1,0 +1,158 @@
+"""Predictions of many fits at once, of shape (n_fits, n_rows, n_outputs)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.utils.validation import check_array
+
+from skboot._data.tables import as_design, copy, take
+from skboot._inference.values import Values, cancel
+from skboot._linalg.matrices import chunks, with_ones
+from skboot._sklearn.structure import Steps
+from skboot._support.compat import num_samples
+from skboot._support.types import Array, Estimator, Table
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFits:
+    """Linear models, as one matrix with a fit's flat coefficients in each row."""
+
+    coefficients: Values
+    n_outputs: int
+    #: "identity", "log" or "logit" (softmax, for several outputs).
+    link: str
+    #: The full fit, whose preprocessing they share.
+    model: Estimator
+
+    def __len__(self) -> int:
+        return len(self.coefficients.raw)
+
+    def first(self, count: int) -> "LinearFits":
+        """Return the first fits alone."""
+        raw = self.coefficients.raw
+        null_direction = self.coefficients.null_direction
+        return replace(
+            self,
+            coefficients=Values(
+                raw[:count], None if null_direction is None else null_direction[:count]
+            ),
+        )
+
+    def __call__(self, X: Any) -> Array:
+        """Predict with each model."""
+        design = self.design(X)
+        null_direction = self.coefficients.null_direction
+        eta = self._unflatten(self._rows() @ design.T)
+        if null_direction is not None:
+            moved = self._unflatten(cancel(null_direction.reshape(-1, design.shape[1]), design.T))
+            if self.link == "logit" and self.n_outputs > 1:  # a common shift changes no probability
+                moved = np.abs(moved - moved[..., :1]) > 1e-6 * np.abs(moved)
+            eta[moved != 0] = np.nan
+        return self._mean(eta)
+
+    def own_rows(self, X: Any, fit: Array) -> Array:
+        """Predict each row with the fit that `fit` names for it; of shape (n_rows, n_outputs)."""
+        design = self.design(X)
+        coefficients = self._rows().reshape(len(self), self.n_outputs, -1)
+        eta = np.empty((len(fit), self.n_outputs))
+        for rows in chunks(*design.shape):
+            for k in range(self.n_outputs):
+                eta[rows, k] = (design[rows] * coefficients[fit[rows], k]).sum(axis=1)
+        return self._mean(eta)
+
+    def design(self, X: Table) -> Any:
+        """Return the columns that the coefficients multiply."""
+        return with_ones(as_design(Steps.of(self.model).transform(X)))
+
+    def _rows(self) -> Array:
+        rows = self.coefficients.raw.reshape(len(self) * self.n_outputs, -1)
+        # A penalty makes the slope of a lost column 0. A NaN intercept marks a lost fit or class.
+        return np.hstack([rows[:, :1], np.nan_to_num(rows[:, 1:])])
+
+    def _unflatten(self, products: Array) -> Array:
+        return products.reshape(len(self), self.n_outputs, -1).swapaxes(1, 2)
+
+    def _mean(self, eta: Array) -> Array:
+        if self.link == "identity":
+            return eta
+        if self.link == "log":
+            with np.errstate(over="ignore"):
+                return np.exp(eta)
+        if self.n_outputs == 1:
+            return expit(eta * [-1, 1])
+        lost = np.isnan(eta)
+        return np.where(lost, np.nan, softmax(np.where(lost, -1e300, eta), axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class StoredFit:
+    """A fitted model, with what else its predictions need."""
+
+    model: Estimator
+    #: Directions in which the final estimator's coefficients are not identified.
+    null_direction: Array | None = None
+    #: For a precomputed kernel, the columns that the model expects.
+    columns: Array | None = None
+
+    def inputs(self, X: Table) -> Table:
+        """Return X as the model expects it."""
+        return kernel_columns(X, self.columns)
+
+    def unidentified(self, X: Table) -> Array:
+        """Find the rows whose prediction the training data left open."""
+        if self.null_direction is None:
+            return np.zeros(num_samples(X), dtype=bool)
+        design = as_design(Steps.of(self.model).transform(self.inputs(X)))
+        return cancel(self.null_direction, with_ones(design).T).any(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFits:
+    """Any models, as fitted clones. A replicate that failed is None."""
+
+    fits: list[StoredFit | None]
+    method: str
+    n_outputs: int
+    classes: Array | None
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def first(self, count: int) -> "ModelFits":
+        """Return the first fits alone."""
+        return replace(self, fits=self.fits[:count])
+
+    def __call__(self, X: Table) -> Array:
+        """Predict with each model."""
+        predictions = np.full((len(self), num_samples(X), self.n_outputs), np.nan)
+        for out, fit in zip(predictions, self.fits, strict=True):
+            self._predict(fit, X, out)
+        return predictions
+
+    def own_rows(self, X: Table, fit: Array) -> Array:
+        """Predict each row with the fit that `fit` names for it; of shape (n_rows, n_outputs)."""
+        predictions = np.full((len(fit), self.n_outputs), np.nan)
+        for index in np.unique(fit):
+            rows = np.flatnonzero(fit == index)
+            predictions[rows] = replace(self, fits=[self.fits[index]])(take(X, rows))[0]
+        return predictions
+
+    def _predict(self, fit: StoredFit | None, X: Table, out: Array) -> None:
+        if fit is None:
+            return
+        columns: Any = slice(None)
+        if self.classes is not None and len(fit.model.classes_) < len(self.classes):
+            if self.method != "predict_proba":
+                return
+            columns = np.isin(self.classes, fit.model.classes_)
+        out[:, columns] = np.reshape(
+            getattr(fit.model, self.method)(fit.inputs(copy(X))), (len(out), -1)
+        )
+        out[fit.unidentified(X)] = np.nan
+
+
+def kernel_columns(X: Table, columns: Array | None) -> Table:
+    """Keep the columns of a precomputed kernel that stand for a model's training rows."""
+    return X if columns is None else check_array(X, accept_sparse="csr")[:, columns]

@@ -1,0 +1,1 @@
+"""The one run under every front end, and ``bootstrap`` itself."""

@@ -1,0 +1,46 @@
+"""The resampling settings that all front ends share."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from skboot._solvers.engine import Batch, Task, run
+from skboot._support.checks import check_option
+from skboot._support.types import Seed
+from skboot.schemes import Scheme
+from skboot.schemes._names import as_scheme
+from skboot.schemes._streams import Streams
+
+
+@dataclass(frozen=True)
+class Options:
+    """The resampling settings that all front ends share."""
+
+    scheme: Scheme
+    n_resamples: int
+    studentize: bool | str
+    n_jobs: int | None
+    streams: Streams
+    verbose: bool
+
+    @classmethod
+    def check(
+        cls,
+        scheme: str | Scheme,
+        n_resamples: int,
+        studentize: bool | str,
+        n_jobs: int | None,
+        random_state: Seed,
+        verbose: bool,
+    ) -> "Options":
+        """Validate the settings."""
+        if not isinstance(n_resamples, Integral) or n_resamples < 2:
+            raise ValueError(f"n_resamples must be an integer of 2 or more; got {n_resamples!r}.")
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be None or an integer other than 0; got {n_jobs!r}.")
+        check_option("studentize", studentize, ["auto", True, False])
+        streams = Streams.from_seed(random_state)
+        return cls(as_scheme(scheme), int(n_resamples), studentize, n_jobs, streams, bool(verbose))
+
+    def run(self, task: Task, count: int, progress: bool = False) -> Batch:
+        """Run a task on the workers."""
+        return run(task, count, self.n_jobs, self.verbose and progress)

@@ -1,0 +1,1 @@
+"""What every other package rests on: types, messages, warnings and threads."""
