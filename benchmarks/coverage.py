@@ -90,7 +90,9 @@ def glm(rng, kind, n):
             sm.families.Poisson(),
         )
     result = fit(rng, X, y, model, wrapper=wrapper).contrast(1)
-    closed = {"HC3": result.estimate + result._evidence.error * stats.norm.ppf([0.025, 0.975])}
+    closed = {
+        "HC3": result.estimate + result._evidence.estimate_se * stats.norm.ppf([0.025, 0.975])
+    }
     closed["statsmodels Wald"] = sm.GLM(y, sm.add_constant(X), family).fit().conf_int()[1]
     return truth, closed | by_method(result)
 

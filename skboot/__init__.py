@@ -7,11 +7,13 @@ from skboot._evaluation.metric import bootstrap_metric
 from skboot._evaluation.split import BootstrapSplit
 from skboot._evaluation.validate import bootstrap_validate
 from skboot._evaluation.validation import Validation
+from skboot._inference.joint import WaldTest
 from skboot._inference.result import BootstrapResult
 from skboot._inference.summary import Summary
 from skboot._run.bootstrap import bootstrap
+from skboot._storage import format1 as _format1
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "BootstrapClassifier",
@@ -20,6 +22,7 @@ __all__ = [
     "BootstrapSplit",
     "Summary",
     "Validation",
+    "WaldTest",
     "bootstrap",
     "bootstrap_metric",
     "bootstrap_validate",
@@ -28,3 +31,6 @@ __all__ = [
     "plotting",
     "schemes",
 ]
+
+
+_format1.install(vars(schemes) | globals())

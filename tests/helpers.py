@@ -7,7 +7,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 
 from skboot import BootstrapClassifier, BootstrapRegressor, bootstrap
-from skboot._models.solver import Refitter
+from skboot._models.fitter import Fitter
 
 ROW_SCHEMES = ["pairs", "cluster", "block", "bayesian", "subsample"]
 SCHEMES = [*ROW_SCHEMES, "residual", "wild", "wild-cluster", "parametric"]
@@ -49,9 +49,9 @@ def compare(model, X, y, weights=None, scheme="pairs", most_refits=0, **settings
     wrapper = (classify if is_classifier(model) else regress)(
         model, scheme=scheme, n_resamples=39, **settings
     )
-    data, refits, fit = (X, y, weights, groups_for(scheme, len(y))), [], Refitter.fit
+    data, refits, fit = (X, y, weights, groups_for(scheme, len(y))), [], Fitter.refit
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Refitter, "fit", lambda *args: refits.append(1) or fit(*args))
+        patch.setattr(Fitter, "refit", lambda *args: refits.append(1) or fit(*args))
         batched = clone(wrapper).fit(*data)
     assert batched.solver_ == "batched"
     assert len(refits) <= most_refits
@@ -64,3 +64,8 @@ def compare(model, X, y, weights=None, scheme="pairs", most_refits=0, **settings
         batched.predict_replicates(X), refit.predict_replicates(X), rtol=1e-6, atol=1e-6
     )
     return batched
+
+
+def wrapped(metric):
+    """Hide a metric in a function that skboot cannot recognise."""
+    return lambda y, said, sample_weight=None: metric(y, said, sample_weight=sample_weight)

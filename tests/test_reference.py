@@ -36,12 +36,12 @@ def test_interval_formulas(reference, name):
     given = {key: np.reshape(value, (-1, 1)) for key, value in case["inputs"].items()}
     evidence = Evidence(
         *(Values(given[key].astype(float)) for key in ("estimate", "replicates", "jackknife")),
-        error=np.sqrt(given["variance"][0]),
-        errors=np.sqrt(given["replicate_variances"]),
+        estimate_se=np.sqrt(given["variance"][0]),
+        replicate_se=np.sqrt(given["replicate_variances"]),
     )
 
     def limits(method):
-        answers = Inference(evidence, method, "two-sided", "statistic")
+        answers = Inference(evidence, method, "two-sided")
         return np.vstack([answers.conf_int(1 - level) for level in case["settings"]["levels"]])
 
     case.check("bias", evidence.moments()[0])
@@ -96,7 +96,7 @@ def test_smooth_statistics(reference, name, se):
     check_moments_and_limits(case, result, "", PLAIN | {"bca": "bca_midrank"})
     if se is not None:
         result = bootstrap(data, statistic, se=se, **settings)
-    case.check("variance", result._evidence.error**2)
+    case.check("variance", result._evidence.estimate_se**2)
     case.check("ci_studentized", result.conf_int(method="studentized"), B)
 
 
@@ -124,7 +124,7 @@ def test_least_squares_pairs(reference, name):
     assert result.names == case["terms"]
     case.check("coef", result.estimate)
     case.check("acceleration", Jackknife.of(result._evidence).acceleration(0))
-    case.check("se_hc3", result._evidence.error)
+    case.check("se_hc3", result._evidence.estimate_se)
     check_moments_and_limits(case, result, "pairs_", PLAIN | {"bca": "bca"})
 
 
@@ -213,8 +213,10 @@ def test_exact_wild_cluster(reference, name):
     size = case["settings"]["wild_n_sign_vectors"]
     assert len(result.replicates) == size
     case.check("se_cr0", result.replicates.std(axis=0))
-    case.check("se_cr1", result._evidence.error)
-    case.check("se_cr3_unscaled", fit(case, scheme="wild-cluster", n_resamples=9)._evidence.error)
+    case.check("se_cr1", result._evidence.estimate_se)
+    case.check(
+        "se_cr3_unscaled", fit(case, scheme="wild-cluster", n_resamples=9)._evidence.estimate_se
+    )
     tests = [(result.contrast(t["term"]), t["null"]) for t in case["settings"]["wild_tests"]]
     case.check(
         "wild_p_inclusive", [term.p_values(null, method="restricted") for term, null in tests]

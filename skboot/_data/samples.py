@@ -1,11 +1,11 @@
 """The data of a plain statistic: one sample, or several that are paired or independent."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from skboot._data.tables import as_table, encode_labels, numeric_columns
+from skboot._data.labels import encode_labels, warn_of_shuffled_index
+from skboot._data.tables import as_table, numeric_columns, take
 from skboot._support.compat import num_samples
 from skboot._support.types import Array, Table
 
@@ -16,11 +16,13 @@ class Samples:
 
     tables: tuple[Table, ...]
     paired: bool
+    #: Whether a pandas index travels with its rows, as it has to if it holds the ids of groups.
+    keeps_index: bool = False
 
     @classmethod
-    def check(cls, data: Any, paired: bool | None) -> "Samples":
+    def check(cls, data: Table, paired: bool | None) -> "Samples":
         """Check the samples' shapes."""
-        several = isinstance(data, tuple) and not all(map(np.isscalar, data))
+        several = _holds_several(data, paired)
         tables = tuple(map(as_table, data if several else [data]))
         if not all(table.shape for table in tables):
             raise ValueError(
@@ -61,7 +63,12 @@ class Samples:
         first = np.atleast_2d(rows)[0]
         return [rows[..., (first >= s.start) & (first < s.stop)] - s.start for s in self.spans]
 
-    def labels(self, labels: Any, name: str) -> Array | None:
+    def take(self, rows: Array) -> list[Table]:
+        """Copy each sample's part of `rows`."""
+        parts = zip(self.tables, self.split(rows), strict=True)
+        return [take(table, own, self.keeps_index) for table, own in parts]
+
+    def labels(self, labels: Table, name: str) -> Array | None:
         """Encode labels. Those of independent samples are never the same group or stratum."""
         if labels is None or self.paired:
             return encode_labels(labels, name, self.sizes[0])
@@ -76,11 +83,17 @@ class Samples:
             codes.append(own + (codes[-1].max() + 1 if codes else 0))
         return np.concatenate(codes)
 
-    def strata(self, strata: Any) -> Array | None:
+    def strata(self, strata: Table) -> Array | None:
         """Encode the strata, of which each independent sample has its own."""
         if strata is None and not self.paired:
             strata = [None] * len(self.tables)
         return self.labels(strata, "strata")
+
+    def check_index(self, **others: Table) -> None:
+        """Warn if the rows of paired samples, or of `others` that go with them, look misaligned."""
+        if self.paired:
+            named = {f"sample {i + 1}": table for i, table in enumerate(self.tables)}
+            warn_of_shuffled_index(named | others)
 
     def series(self) -> Array:
         """Return all numeric columns side by side, with NaN in the rows of other samples."""
@@ -89,3 +102,18 @@ class Samples:
             rows = (span.start, self.n_rows - span.stop)
             parts.append(np.pad(numeric_columns(table), [rows, (0, 0)], constant_values=np.nan))
         return np.hstack(parts)
+
+
+def _holds_several(data: Table, paired: bool | None) -> bool:
+    """Tell a sequence of samples from one sample whose rows are listed."""
+    if not isinstance(data, tuple | list) or all(map(np.isscalar, data)):
+        return False
+    if isinstance(data, tuple):
+        return True
+    if any(np.isscalar(item) or item is None or isinstance(item, dict) for item in data):
+        return False
+    # A list is read as rows, unless it has the shape of samples: few, and longer than their number.
+    long = all(hasattr(item, "__len__") and num_samples(item) > len(data) for item in data)
+    if paired is None:
+        return long and len(data) <= 3 and all(hasattr(item, "shape") for item in data)
+    return long or (not paired and len(data) <= 3)

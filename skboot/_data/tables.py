@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from numbers import Real
-from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from skboot._support.compat import num_samples, safe_indexing
-from skboot._support.types import Array, Table
+from skboot._support.types import Array, Matrix, Table
 
 _CHUNK_CELLS = 2**22
 
@@ -19,7 +19,7 @@ def is_frame(data: Table) -> bool:
     return hasattr(data, "to_numpy") and hasattr(data, "head")
 
 
-def as_table(data: Any) -> Table:
+def as_table(data: Table) -> Table:
     """Return `data` in a form whose rows can be taken. Frames stay frames."""
     if sparse.issparse(data):
         return data.tocsr()
@@ -33,12 +33,13 @@ def as_table(data: Any) -> Table:
     return array
 
 
-def take(data: Table, rows: Array) -> Table:
+def take(data: Table, rows: Array, keep_index: bool = False) -> Table:
     """Copy `rows`. A pandas index is reset, since repeated labels would misalign the copies."""
     if isinstance(data, np.ndarray):
         return data.take(rows, axis=0)
     if hasattr(data, "iloc"):
-        return data.take(rows).reset_index(drop=True)
+        taken = data.take(rows)
+        return taken if keep_index else taken.reset_index(drop=True)
     return safe_indexing(data, rows)
 
 
@@ -54,9 +55,11 @@ def row_chunks(data: Table, cells_a_row: int) -> Iterator[Table]:
     return (take(data, positions[i : i + size]) for i in range(0, max(len(positions), 1), size))
 
 
-def dtype_of(data: Table) -> np.dtype[Any]:
-    """Return the type that the values have as an array."""
-    return np.asarray(data[:1]).dtype
+def kinds_of(data: Table) -> set[str]:
+    """Return NumPy's letters for the types of the columns, such as "b" for booleans."""
+    if hasattr(data, "iloc"):  # as an array, nullable columns would be objects
+        return {dtype.kind for dtype in (data.dtypes if data.ndim > 1 else [data.dtype])}
+    return {np.asarray(data[:1]).dtype.kind}
 
 
 def as_floats(data: Table) -> Array:
@@ -66,7 +69,7 @@ def as_floats(data: Table) -> Array:
     return np.asarray(data.toarray() if sparse.issparse(data) else data, dtype=float)
 
 
-def as_design(X: Table) -> Any:
+def as_design(X: Table) -> Matrix:
     """Convert features to a float64 array or CSR matrix."""
     return check_array(X, accept_sparse="csr", dtype=float)
 
@@ -86,24 +89,36 @@ def column_names(data: Table) -> list[str] | None:
     return [str(name) for name in data.columns] if is_frame(data) and len(data.shape) > 1 else None
 
 
-def encode_labels(labels: Any, name: str, n_rows: int) -> Array | None:
-    """Number the labels in order of first appearance, so that their type changes nothing."""
-    if labels is None:
-        return None
-    values = np.asarray(as_table(labels))
-    if values.shape not in [(n_rows,), (n_rows, 1)]:
-        raise ValueError(f"{name} needs one label for each of {n_rows} rows; got {values.shape}.")
-    values = values.ravel()
-    if has_missing(values):
-        raise ValueError(f"{name} has missing labels. Label those rows, or drop them.")
-    in_order = values.tolist()
-    codes = {label: code for code, label in enumerate(dict.fromkeys(in_order))}
-    return np.fromiter(map(codes.__getitem__, in_order), np.intp, n_rows)
-
-
-def has_missing(values: Array) -> bool:
-    """Tell whether an array of any dtype holds None, NaN, NaT or pandas' NA."""
+def has_missing(data: Table) -> bool:
+    """Tell whether a table of any dtype holds None, NaN, NaT or pandas' NA."""
+    values = data.data if sparse.issparse(data) else np.asarray(data)
     try:
         return bool((values != values).any()) or (values.dtype == object and None in values)
     except TypeError:  # pandas' NA has no truth value
         return True
+
+
+def in_double_precision(data: Table) -> Table:
+    """Convert any float32 columns to float64, and leave the rest as it is."""
+    if not is_frame(data) or len(data.shape) == 1:
+        return data.astype(float) if str(getattr(data, "dtype", "")) == "float32" else data
+    columns = zip(data.columns, data.dtypes, strict=True)
+    single = [name for name, dtype in columns if str(dtype).lower() == "float32"]
+    if not single:
+        return data
+    if hasattr(data, "iloc"):  # narwhals would refuse repeated column names
+        return data.astype(dict.fromkeys(single, float))
+    return nw.from_native(data).with_columns(nw.col(single).cast(nw.Float64)).to_native()
+
+
+def columns_of(data: Table) -> Iterator[tuple[str, Array]]:
+    """Yield the name and values of each column of a dense table. One sequence is one column."""
+    if is_frame(data) and len(data.shape) == 2:
+        by_position = data.iloc if hasattr(data, "iloc") else data
+        for j, name in enumerate(data.columns):
+            yield str(name), np.asarray(by_position[:, j])
+    elif is_frame(data):
+        yield str(data.name), np.asarray(data)
+    elif isinstance(data, np.ndarray) and data.ndim <= 2:
+        for j, values in enumerate(np.atleast_2d(data.T)):
+            yield f"x{j}", values

@@ -11,29 +11,27 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skboot._data.tables import as_table
+from skboot._data.training import TrainingData
 from skboot._estimators.coefficients import CoefficientInference
-from skboot._estimators.inputs import Inputs
-from skboot._estimators.keeping import prediction_state
-from skboot._estimators.memory import check_memory
+from skboot._estimators.keeping import NOT_KEPT, keep_fits
 from skboot._estimators.outcome import conclude
-from skboot._inference.methods import STUDENTIZED
-from skboot._models.full_fit import Problem, is_light
+from skboot._estimators.plan import Plan
+from skboot._models.full_fit import FullFit, is_light
 from skboot._prediction.bands import Bands
 from skboot._prediction.predictors import kernel_columns
 from skboot._run.options import Options
 from skboot._run.report import report
 from skboot._run.resample import resample
 from skboot._sklearn.weights import accept_weights
-from skboot._solvers.engine import one_blas_thread
-from skboot._support.types import Array, Estimator, Seed, Table
+from skboot._storage.state import Stored
+from skboot._support.threads import one_blas_thread
+from skboot._support.types import Array, Estimator, Seed, Table, Value
 from skboot._support.warnings import record
 from skboot.exceptions import NoInferenceError
 from skboot.schemes import Scheme
 
-_NOT_KEPT = "the replicates' models were not kept. Fit with keep_estimators=True"
 
-
-class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
+class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstimator):
     """Base class of the bootstrap estimators."""
 
     # Requested by default: a fit that silently lost any of them would be wrong.
@@ -46,7 +44,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
         *,
         scheme: str | Scheme = "pairs",
         n_resamples: int = 1999,
-        statistic: Callable[[Estimator], Any] | None = None,
+        statistic: Callable[[Estimator], Value] | None = None,
         studentize: bool | str = "auto",
         solver: str = "auto",
         keep_estimators: bool = True,
@@ -72,7 +70,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
         sample_weight: Table = None,
         groups: Table = None,
         strata: Table = None,
-        **fit_params: Any,
+        **fit_params: object,
     ) -> Self:
         """Fit the model to all the data, and to each resample.
 
@@ -105,29 +103,21 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
         fit_params = self._route("fit", fit_params)
         validate_data(copy(self), X, y, skip_check_array=True)  # a fit that fails changes nothing
         with record() as caught, one_blas_thread(is_light(model, X)):
-            inputs = Inputs.check(
-                model, options.scheme, X, y, sample_weight, groups, strata, fit_params
-            )
-            problem = Problem(model, inputs, options, self.statistic)
-            clones = self.keep_estimators and problem.link is None
-            if clones:
-                check_memory(problem.full.model, options.n_resamples)
-            name, solver = problem.solver(self.solver)
-            run = resample(solver, problem.sample, options, keep_clones=clones)
-            outcome, notes = conclude(problem, run)
-            kept = (
-                prediction_state(problem, solver, run)
-                if self.keep_estimators
-                else (_NOT_KEPT, None)
-            )
+            data = TrainingData.check(model, X, y, sample_weight, groups, strata, fit_params)
+            full = FullFit(model, data, options)
+            plan = Plan.make(full, self.solver, self.statistic, self.keep_estimators)
+            recentre = full.recentres(self.statistic is not None)
+            run = resample(plan.solver, full.draws, options, recentre, full.wild_fit)
+            outcome, notes = conclude(full, plan.statistic, run)
+            kept = keep_fits(full, plan.link, run) if self.keep_estimators else NOT_KEPT
 
         validate_data(self, X, y, skip_check_array=True)
-        self.estimator_ = problem.full.model
-        self.solver_ = name
+        self.estimator_ = full.fit.model
+        self.solver_ = "refit" if plan.solver.batched is None else "batched"
         self._outcome = outcome
-        self._bands, self._new_observations = kept
-        self._kernel_columns = inputs.kernel_columns
-        report(notes, caught, run.batch.warnings, run.draws.count)
+        self._kept = kept
+        self._kernel_columns = data.kernel_columns
+        report(notes, caught, run.batch)
         return self
 
     def predict_replicates(self, X: Table) -> Array:
@@ -167,8 +157,6 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
         -------
         ndarray of shape ``(*predict(X).shape, 2)`` or ``(*predict_proba(X).shape, 2)``
         """
-        if method in STUDENTIZED:
-            raise ValueError(f"method={method!r} is for coefficients. For predictions, use 't'.")
         bands, X = self._bands_and_rows(X)
         return bands.conf_int(X, alpha, method, simultaneous)
 
@@ -229,7 +217,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"{type(model).__name__} is of the other kind. Use {other}.")
         return model
 
-    def _route(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    def _route(self, method: str, params: dict[str, object]) -> dict[str, object]:
         if not params or not get_config()["enable_metadata_routing"]:
             return params
         return dict(process_routing(self, method, **params).estimator[method])
@@ -241,7 +229,7 @@ class BaseBootstrap(CoefficientInference, MetaEstimatorMixin, BaseEstimator):
 
     def _bands_and_rows(self, X: Table) -> tuple[Bands, Table]:
         check_is_fitted(self)
-        if isinstance(self._bands, str):
-            raise NoInferenceError(f"Predictions have no uncertainty here: {self._bands}.")
+        if self._kept.bands is None:
+            raise NoInferenceError(f"Predictions have no uncertainty here: {self._kept.refusal}.")
         validate_data(self, X, reset=False, skip_check_array=True)
-        return self._bands, as_table(X)
+        return self._kept.bands, as_table(X)

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skboot._estimators.base import BaseBootstrap
+from skboot._support.public import public
 from skboot._support.types import Array, Table
 
 
@@ -17,6 +18,7 @@ def _model_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self._model()), method)
 
 
+@public("skboot")
 class BootstrapClassifier(ClassifierMixin, BaseBootstrap):
     """Standard errors, intervals and tests for any classifier, by the bootstrap.
 
@@ -63,7 +65,7 @@ class BootstrapClassifier(ClassifierMixin, BaseBootstrap):
         check_is_fitted(self)
         return self.estimator_.classes_
 
-    def predict(self, X: Table, **params: Any) -> Array:
+    def predict(self, X: Table, **params: object) -> Array:
         """Predict classes with the fit to all the data."""
         return self._delegate("predict", X, **self._route("predict", params))
 

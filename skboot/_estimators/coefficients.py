@@ -1,13 +1,12 @@
 """A fitted model's results, in the shapes of its coefficients."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from skboot._estimators.outcome import Outcome
+from skboot._inference.components import Numbers
 from skboot._inference.result import BootstrapResult
 from skboot._inference.summary import Summary
 from skboot._sklearn.structure import Steps
@@ -33,7 +32,7 @@ class CoefficientInference:
         return self._final.coef_
 
     @property
-    def intercept_(self) -> Any:
+    def intercept_(self) -> Array:
         """The intercept of the fit to all the data."""
         return self._final.intercept_
 
@@ -49,7 +48,7 @@ class CoefficientInference:
         return self._slopes(self._coefficients().standard_error)
 
     @property
-    def intercept_se_(self) -> Any:
+    def intercept_se_(self) -> Array:
         """The standard error of `intercept_`."""
         return self._intercepts(self._coefficients().standard_error)
 
@@ -95,7 +94,7 @@ class CoefficientInference:
 
     def p_values(
         self,
-        null: ArrayLike = 0.0,
+        null: Numbers = None,
         *,
         method: str = "auto",
         alternative: str = "two-sided",
@@ -119,20 +118,21 @@ class CoefficientInference:
         alpha: float = 0.05,
         *,
         method: str = "auto",
+        null: Numbers = None,
         transform: Callable[[Array], Array] | None = None,
     ) -> Summary:
         """Tabulate `result_`: the intercept and coefficients, or else `statistic`.
 
         Parameters
         ----------
-        alpha, method, transform
+        alpha, method, null, transform
             As in :meth:`BootstrapResult.summary`. ``transform=np.exp`` gives odds ratios.
 
         Returns
         -------
         Summary
         """
-        return self.result_.summary(alpha, method=method, transform=transform)
+        return self.result_.summary(alpha, method=method, null=null, transform=transform)
 
     @property
     def _final(self) -> Estimator:
@@ -158,7 +158,7 @@ class CoefficientInference:
     def _slopes(self, flat: Array) -> Array:
         return self._outcome.split(flat)[1].reshape(*flat.shape[:-1], *self.coef_.shape)
 
-    def _intercepts(self, flat: Array) -> Any:
+    def _intercepts(self, flat: Array) -> Array:
         intercepts = self._outcome.split(flat)[0]
         shape = np.shape(self.intercept_)
         return intercepts[..., : int(np.prod(shape))].reshape((*flat.shape[:-1], *shape))[()]

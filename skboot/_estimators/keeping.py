@@ -1,8 +1,7 @@
 """What is kept of the replicates, for the uncertainty of predictions."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,94 +9,119 @@ from sklearn.base import is_classifier
 
 from skboot._data.tables import take
 from skboot._estimators.unsupported import blind_spot
+from skboot._inference.allowances import equal_trials
 from skboot._inference.evidence import Centring
+from skboot._inference.traits import Rule
 from skboot._inference.values import Values
-from skboot._models.full_fit import Problem
-from skboot._models.solver import keep_fit
+from skboot._models.full_fit import FullFit
+from skboot._objectives.base import Link
 from skboot._prediction.bands import Bands
 from skboot._prediction.intervals import MOST_ROWS, NewObservations
 from skboot._prediction.predictors import LinearFits, ModelFits
 from skboot._run.resample import Run
-from skboot._sklearn.penalties import tweedie_power
-from skboot._solvers.base import Solver
+from skboot._sklearn.losses import has_positive_mean
+from skboot._solvers.batch import Batch
+from skboot._storage.state import stored_as
 from skboot._support.types import Array, Table
 from skboot._support.warnings import muted
 from skboot.schemes._streams import Purpose
 
 
-def prediction_state(
-    problem: Problem, solver: Solver, run: Run
-) -> tuple[Bands | str, NewObservations | None]:
-    """Gather what the uncertainty of predictions needs, or the reason why there is none."""
-    model = problem.full.model
+@stored_as("kept fits")
+@dataclass(frozen=True, eq=False)
+class KeptFits:
+    """What the uncertainty of predictions needs."""
+
+    bands: Bands | None = None
+    new_observations: NewObservations | None = None
+    #: Why there are no bands, if there are none.
+    refusal: str | None = None
+
+
+NOT_KEPT = KeptFits(refusal="the replicates' models were not kept. Fit with keep_estimators=True")
+
+
+def keep_fits(full: FullFit, link: Link | None, run: Run) -> KeptFits:
+    """Gather the replicates' coefficients if there is a `link`, and otherwise their clones."""
+    model = full.fit.model
     methods = ["predict_proba", "decision_function"] if is_classifier(model) else ["predict"]
     method = next((name for name in methods if hasattr(model, name)), None)
     if method is None:
-        return "the classifier has neither predict_proba nor decision_function", None
+        return KeptFits(refusal="the classifier has neither predict_proba nor decision_function")
     try:
         with muted(Warning):
-            keeper = _Keeper(problem, run, method)
-            bands = keeper.bands(solver)
-            return bands, keeper.new_observations(bands) if method == "predict" else None
+            keeper = _Keeper(full, link, run, method)
+            bands = keeper.bands()
+            return KeptFits(bands, keeper.new_observations(bands) if method == "predict" else None)
     except ValueError as error:  # the rest of the fit is still of use
-        return f"the model fails on a part of its own training rows ({error})", None
+        return KeptFits(refusal=f"the model fails on a part of its own training rows ({error})")
 
 
 class _Keeper:
-    def __init__(self, problem: Problem, run: Run, method: str):
-        self.problem = problem
+    def __init__(self, full: FullFit, link: Link | None, run: Run, method: str):
+        self.full = full
+        self.link = link
         self.run = run
         self.method = method
-        self.data = problem.inputs.data
-        self.model = problem.full.model
-        self.terms = problem.terms
-        self.full = keep_fit(problem.full, self.terms, self.data)
-        first = self.data.features(np.arange(2), np.arange(len(self.data.y)))
+        self.data = data = full.data
+        self.model = full.fit.model
+        self.stored = full.terms.stored(full.fit, data.pairwise)
+        first = data.features(np.arange(2), np.arange(len(data.y)))
         self.shape = np.shape(getattr(self.model, method)(first))[1:]
-        self.deletions = self._fits(run.deletions.arrays)
+        self.deletions = self._fits(run.deletions)
 
-    def bands(self, solver: Solver) -> Bands:
+    def bands(self) -> Bands:
         run = self.run
-        point = solver.point
-        blind = blind_spot(self.problem, self.run)
-        linear = self.method == "predict" and self.terms.linear and not self._positive
+        terms = self.full.terms
+        observed = run.evidence.observed
+        blind = blind_spot(self.full)
+        linear = self.method == "predict" and terms.linear and not self._positive
         # A tree or a neighbour varies as much on many rows as on few.
-        rescaled = run.draws.fraction == 1 or self.terms.linear
+        rescaled = run.draws.fraction == 1 or terms.linear
+        on_data = Batch(observed.raw, null_direction=observed.null_direction, fits=[self.stored])
         return Bands(
-            full=self._fits(
-                {"values": point.raw, "null_direction": point.null_direction, "kept": [self.full]}
-            ),
-            replicates=self._fits(run.batch.arrays),
+            full=self._fits(on_data),
+            replicates=self._fits(run.batch),
             jackknife=self.deletions if run.evidence.jackknife else None,
             jackknife_strata=run.evidence.jackknife_strata,
-            blind=None if blind is None else replace(self.full, null_direction=blind),
+            blind=None if blind is None else replace(self.stored, null_direction=blind),
             centring=run.centring if rescaled else replace(run.centring, rescale=1.0),
             shape=self.shape,
-            kind=run.kind("function" if linear else "selection"),
-            df=float(max(np.atleast_1d(run.evidence.df), default=run.draws.units.count - 1)),
+            rule=run.rule(Rule.FUNCTION if linear else Rule.SELECTION),
+            df=self._df_at_the_centre(),
             df_by_row=linear and not run.draws.pools_noise,
             bounds=self._bounds,
         )
 
     def new_observations(self, bands: Bands) -> NewObservations | None:
         """Learn the errors on new rows from the jackknife, whose fits each left some out."""
-        (rows, X) = self._some_rows()
+        rows, X = self._some_rows()
+        terms = self.full.terms
         fits = self.deletions
         shrink = 1.0
-        if self.terms.linear:
+        if terms.linear:
             # The jackknife's spread is stable where resamples are nearly singular. It overstates
             # a standard error as much as a training row understates it.
-            shrink = np.sqrt(max(1 - self.terms.shape[1] / len(self.data.y), 0.25))
+            shrink = np.sqrt(max(1 - terms.shape[1] / len(self.data.y), 0.25))
             spread = Centring(shrink * (len(fits) - 1) / np.sqrt(len(fits)), recentre=True)
             bands = replace(bands, replicates=fits, centring=spread, blind=None)
         without = self.run.deleted_units.spread(np.arange(len(fits)))[rows]
         errors = self.data.y[rows].reshape(len(rows), -1) - fits.own_rows(X, without)
-        return NewObservations.fit(self.full, bands, X, errors, shrink)
+        return NewObservations.fit(self.stored, bands, X, errors, shrink)
+
+    def _df_at_the_centre(self) -> float:
+        """Count the units behind the mean prediction, which no origin of X can change."""
+        draws = self.run.draws
+        units = draws.independent_units
+        if draws.pools_noise and self.full.terms.linear:
+            return float(np.max(self.run.evidence.df))
+        weights = np.ones(units.n_rows) if self.data.weights is None else self.data.weights
+        return min(float(equal_trials(units.sum(weights))), units.df)
 
     @property
     def _positive(self) -> bool:
-        parts = self.problem.full.parts
-        return self.method == "predict" and tweedie_power(parts.final) > 0 and not parts.targets
+        parts = self.full.fit.parts
+        return self.method == "predict" and has_positive_mean(parts.final) and not parts.targets
 
     @property
     def _bounds(self) -> tuple[float, float]:
@@ -108,18 +132,20 @@ class _Keeper:
     def _some_rows(self) -> tuple[Array, Table]:
         """Choose training rows, and return them as they would be passed for prediction."""
         data = self.data
-        n = len(self.data.y)
-        rng = self.problem.options.streams.generator(Purpose.FOLDS, 1)
+        n = len(data.y)
+        rng = self.full.options.streams.generator(Purpose.FOLDS, 1)
         rows = np.arange(n) if n <= MOST_ROWS else np.sort(rng.choice(n, MOST_ROWS, replace=False))
         X = take(data.X, rows)
         if data.pairwise:
-            X = X @ sparse.eye_array(self.problem.inputs.n_passed, format="csr")[data.origin]
+            X = X @ sparse.eye_array(data.n_passed, format="csr")[data.origin]
         return rows, X
 
-    def _fits(self, arrays: dict[str, Any]) -> LinearFits | ModelFits:
-        if (link := self.problem.link) is None:
+    def _fits(self, batch: Batch) -> LinearFits | ModelFits:
+        if self.link is None:
             classes = getattr(self.model, "classes_", None)
-            return ModelFits(list(arrays["kept"]), self.method, prod(self.shape), classes)
-        values = Values.of(arrays["values"], arrays.get("null_direction"))
-        coefficients = values.take(np.arange(len(self.terms.names)))
-        return LinearFits(coefficients, self.terms.shape[0], link, self.model)
+            return ModelFits(batch.fits, self.method, prod(self.shape), classes)
+        terms = self.full.terms
+        values = Values.of(batch.values, batch.null_direction)
+        return LinearFits(
+            values.take(np.arange(len(terms.names))), terms.shape[0], self.link, self.model
+        )

@@ -3,7 +3,6 @@
 import io
 import pickle
 from types import FunctionType, ModuleType
-from typing import Any
 
 from sklearn.frozen import FrozenEstimator
 
@@ -17,7 +16,7 @@ def check_memory(model: Estimator, count: int) -> None:
     """Refuse to keep more fitted clones than the limit allows."""
 
     class Sizer(pickle.Pickler):
-        def persistent_id(self, obj: Any) -> int | None:
+        def persistent_id(self, obj: object) -> int | None:
             shared = isinstance(obj, FunctionType | ModuleType | type | FrozenEstimator)
             return 0 if shared else None
 

@@ -1,4 +1,4 @@
-"""From a run to what a fitted model keeps."""
+"""From a run to the results that a fitted model keeps."""
 
 from dataclasses import dataclass, replace
 
@@ -6,14 +6,18 @@ import numpy as np
 
 from skboot._estimators.unsupported import mark_unsupported, refusal
 from skboot._inference.components import Components
-from skboot._inference.evidence import Context, Evidence
+from skboot._inference.evidence import Evidence
 from skboot._inference.result import BootstrapResult
+from skboot._inference.traits import Rule, Traits
 from skboot._inference.values import Values
-from skboot._models.full_fit import Problem
-from skboot._run.report import describe_missing
+from skboot._models.full_fit import FullFit
+from skboot._models.statistic import UserStatistic
+from skboot._run.report import Wording, describe_missing
 from skboot._run.resample import Run
 from skboot._sklearn.classes import Classes
+from skboot._sklearn.losses import GAUSSIAN, distribution_of
 from skboot._sklearn.penalties import selects_features
+from skboot._storage.state import stored_as
 from skboot._support.types import Array
 from skboot.exceptions import NoInferenceError
 
@@ -23,29 +27,32 @@ _SELECTING = (
 )
 
 
+@stored_as("outcome")
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """The results of a fit. This is pickled: give any new field a default."""
+    """The results of a fit."""
 
-    #: The result for the coefficients or feature importances, or the reason why there is none.
-    terms: BootstrapResult | str
+    #: The result for the coefficients or feature importances, or else why there is none.
+    terms: BootstrapResult | None
+    refusal: str | None
     #: The result for the user's statistic.
     statistic: BootstrapResult | None
     features: list[str]
     linear: bool
     has_intercept: bool
+    #: The share of replicates in which each term is not zero.
     selected: Array | None
 
     def term_result(self) -> BootstrapResult:
         """Return the result for the terms, or raise the reason why there is none."""
-        if isinstance(self.terms, str):
-            raise NoInferenceError(self.terms)
+        if self.terms is None:
+            raise NoInferenceError(self.refusal)
         return self.terms
 
     def selection_frequency(self) -> Array:
         """Return the flat selection frequencies, or raise as `term_result` does."""
-        if isinstance(self.terms, str) or self.selected is None:
-            raise NoInferenceError(self.terms)
+        if self.terms is None or self.selected is None:
+            raise NoInferenceError(self.refusal)
         return self.selected
 
     def split(self, flat: Array) -> tuple[Array, Array]:
@@ -56,64 +63,90 @@ class Outcome:
         return np.zeros(table.shape[:-1]), table
 
 
-def conclude(problem: Problem, run: Run) -> tuple[Outcome, list[str]]:
+def conclude(full: FullFit, statistic: UserStatistic | None, run: Run) -> tuple[Outcome, list[str]]:
     """Build the results, and the sentences to warn with."""
-    terms = problem.terms
-    reason = refusal(problem, run)
-    evidence, explained = mark_unsupported(problem, run)
-    own_names = problem.statistic.components.names if problem.statistic else ()
-    names = np.array([*terms.names, *own_names], dtype=object)
+    terms = full.terms
+    reason = refusal(full, run)
+    evidence, explained = mark_unsupported(full, statistic, run)
+    names = np.array(
+        [*terms.names, *(statistic.components.names if statistic else ())], dtype=object
+    )
     columns = terms.reported if reason is None else terms.reported[:0]
-    shown = np.append(columns, np.arange(len(terms.names), len(names)))
+    extra = np.arange(len(terms.names), len(names))
+    shown = np.append(columns, extra)
     explained = [(mask[shown], text) for mask, text in explained]
     notes = describe_missing(
-        evidence.take(shown), names[shown].tolist(), run.batch, True, explained
+        evidence.take(shown), names[shown].tolist(), run.batch, _wording(full), explained
     )
 
-    raw = run.batch.arrays["values"]
+    raw = run.batch.values
     selected = ((raw != 0) & ~np.isnan(raw)).mean(axis=0)[columns] if terms.attribute else None
-    of_terms = evidence.take(columns)
-    if not terms.linear and not (of_terms.draws.raw < 0).any():  # importances
-        of_terms = replace(of_terms, bounds=(0.0, np.inf))
-    result = reason or BootstrapResult(
-        of_terms,
-        Components(columns.shape, tuple(names[columns])),
-        _term_context(problem, run, notes, selected),
+    of_terms = of_statistic = None
+    if reason is None:
+        own = evidence.take(columns)
+        traits, remarks = _describe_terms(full, own, selected)
+        of_terms = BootstrapResult(
+            run.described(own, traits),
+            Components(columns.shape, tuple(names[columns])),
+            replace(run.provenance, notes=(*notes, *remarks)),
+        )
+    if statistic is not None:
+        of_statistic = BootstrapResult(
+            run.described(_settled(evidence.take(extra)), Traits(Rule.MODEL)),
+            statistic.components,
+            replace(run.provenance, notes=tuple(notes)),
+        )
+    outcome = Outcome(
+        of_terms, reason, of_statistic, terms.features, terms.linear, terms.has_intercept, selected
     )
-    own = _statistic_result(problem, run, evidence, notes)
-    return Outcome(result, own, terms.features, terms.linear, terms.has_intercept, selected), notes
+    return outcome, notes
 
 
-def _statistic_result(
-    problem: Problem, run: Run, evidence: Evidence, notes: list[str]
-) -> BootstrapResult | None:
-    if problem.statistic is None:
-        return None
-    own = evidence.take(slice(len(problem.terms.names), None))
-    own = replace(own, draws=own.draws.settled(), point=_settled_point(own))
-    context = Context(run.draws.label, run.kind("model"), tuple(notes))
-    return BootstrapResult(own, problem.statistic.components, context)
-
-
-def _settled_point(evidence: Evidence) -> Values:
-    """Drop the estimate's null direction wherever the replicates' is mere rounding."""
-    null_direction = evidence.point.null_direction
-    settled = evidence.draws.settled().null_direction
-    if null_direction is None or settled is None:
-        return Values(evidence.point.raw)
-    return Values.of(evidence.point.raw, null_direction * settled.any(axis=0))
-
-
-def _term_context(problem: Problem, run: Run, notes: list[str], selected: Array | None) -> Context:
-    terms = problem.terms
-    selects = terms.linear and selects_features(problem.full.parts)
-    kind = run.kind("coefficients" if terms.linear and not selects else "selection")
-    remarks = (
-        [_PENALISED] * terms.penalised + [_SELECTING] * selects + _modelled_class(terms.classes)
+def _wording(full: FullFit) -> Wording:
+    draws = full.draws
+    # A wild scheme keeps every row, but only a model of the mean on independent units can use it.
+    suits_wild = distribution_of(full.fit.parts.final) == GAUSSIAN and draws.blocks is None
+    wild = "wild-cluster" if full.options.scheme.grouped else "wild"
+    offered = suits_wild and draws.selects_rows and draws.units.strata is None
+    return Wording(
+        unknown=(
+            "{} cannot be identified, because columns are constant or collinear. Drop a redundant "
+            "column (one dummy of each set), or use result_.contrast."
+        ),
+        infinite=(
+            "{} diverged in {n} of {count} replicates, whose outcomes are separated; add a penalty."
+        ),
+        lost=(
+            "{} had no value in {n} of {count} replicates, which lost a rare level, a class or "
+            f"rank. Merge rare levels{f', or use scheme={wild!r}' if offered else ''}."
+        ),
     )
-    return Context(
-        run.draws.label, kind, (*notes, *remarks), selected=selected if selects else None
-    )
+
+
+def _describe_terms(
+    full: FullFit, evidence: Evidence, selected: Array | None
+) -> tuple[Traits, list[str]]:
+    """Say what is known of the terms, and what a summary is to remark on them."""
+    terms = full.terms
+    if not terms.linear:
+        signed = (evidence.resampled.raw < 0).any()
+        return Traits(Rule.IMPORTANCE, bounds=(-np.inf if signed else 0.0, np.inf)), []
+    remarks = [_PENALISED] if terms.penalised else []
+    traits = Traits(Rule.COEFFICIENTS, null=0.0)
+    if selects_features(full.fit.parts):
+        remarks.append(_SELECTING)
+        traits = Traits(Rule.SELECTION, null=0.0, selection_frequency=selected)
+    return traits, remarks + _modelled_class(terms.classes)
+
+
+def _settled(evidence: Evidence) -> Evidence:
+    """Drop the null directions of a statistic wherever the replicates' are mere rounding."""
+    resampled = evidence.resampled.settled()
+    observed = Values(evidence.observed.raw)
+    direction = evidence.observed.null_direction
+    if direction is not None and resampled.null_direction is not None:
+        observed = Values.of(observed.raw, direction * resampled.null_direction.any(axis=0))
+    return replace(evidence, observed=observed, resampled=resampled)
 
 
 def _modelled_class(classes: Classes | None) -> list[str]:

@@ -8,10 +8,12 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils import Tags, get_tags
 
 from skboot._estimators.base import BaseBootstrap
+from skboot._support.public import public
 from skboot._support.types import Array, Table
 from skboot.exceptions import NoInferenceError
 
 
+@public("skboot")
 class BootstrapRegressor(RegressorMixin, BaseBootstrap):
     """Standard errors, intervals and tests for any regressor, by the bootstrap.
 
@@ -67,7 +69,7 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
     __metadata_request__predict: ClassVar = {"return_std": True}
     score = BaseBootstrap.score
 
-    def predict(self, X: Table, return_std: bool = False, **params: Any) -> Any:
+    def predict(self, X: Table, return_std: bool = False, **params: object) -> Any:
         """Predict with the fit to all the data.
 
         Parameters
@@ -106,9 +108,9 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
         ndarray of shape ``(*predict(X).shape, 2)``
         """
         _, X = self._bands_and_rows(X)
-        if self._new_observations is None:
+        if self._kept.new_observations is None:
             raise NoInferenceError("Most training rows could not be predicted without themselves.")
-        return self._new_observations.limits(X, alpha)
+        return self._kept.new_observations.limits(X, alpha)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

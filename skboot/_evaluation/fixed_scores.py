@@ -1,132 +1,140 @@
-"""A metric of fixed predictions, as a statistic that ``bootstrap`` can take."""
+"""A metric of fixed predictions, as a statistic of the rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
+from sklearn.metrics import matthews_corrcoef
 
 from skboot._data.samples import Samples
-from skboot._data.tables import as_floats
-from skboot._evaluation.kernels import KERNELS, Combine, Kernel
-from skboot._evaluation.undefined import defined, needs_every_class
+from skboot._data.tables import numeric_columns
+from skboot._evaluation.perfect import trials_by_mistakes
+from skboot._evaluation.undefined import Definedness, with_fixed_classes
+from skboot._inference.allowances import Allowance, PerfectScore, equal_trials
 from skboot._inference.components import Components, name_of
-from skboot._support.compat import check_sample_weight
-from skboot._support.types import Array, Table
+from skboot._inference.traits import Traits
+from skboot._solvers.base import Solver
+from skboot._solvers.caller import parameters
+from skboot._solvers.statistic import StatisticSolver
+from skboot._support.types import Array, Value
 from skboot._support.warnings import record
-from skboot.functionals._base import Functional, Moments, Traits, Weighted
+from skboot.functionals._metrics import BOUNDS, Metric, as_functional, unwrap
+from skboot.schemes._draws import Draws
+from skboot.schemes._units import Units
 
 
 class Scores:
-    """A metric for each model, as a statistic of row numbers."""
+    """One metric for each of some models.
 
-    def __init__(self, metric: Callable[..., Any], y: Table, predictions: Any, weights: Table):
+    Parameters
+    ----------
+    metric : callable
+    y : ndarray
+    predictions : dict of ndarray
+    weights : ndarray or None
+    named : bool
+        Whether the models' names name the components. Otherwise there is one model.
+    """
+
+    def __init__(
+        self,
+        metric: Callable[..., Value],
+        y: Array,
+        predictions: dict[str, Array],
+        weights: Array | None,
+        named: bool,
+    ):
         self.metric = metric
-        self.several = isinstance(predictions, Mapping)
-        named = dict(predictions) if self.several else {name_of(metric): predictions}
-        if not named:
-            raise ValueError("y_pred is an empty dict. Give the predictions of one model at least.")
-        self.y, *tables = map(np.asarray, Samples.check((y, *named.values()), True).tables)
-        self.predictions = dict(zip(map(str, named), tables, strict=True))
-        self.kernel = next((k for function, k in KERNELS.items() if metric is function), None)
-        self.needs_classes = self.y.ndim == 1 and needs_every_class(metric)
-        self.weights = None
-        if weights is not None:
-            self.weights = check_sample_weight(as_floats(weights), self.y, ensure_non_negative=True)
+        self.y = y
+        self.predictions = predictions
+        self.weights = weights
+        self.named = named
+        self.definedness = Definedness(metric, y)
+        self.metrics = {name: with_fixed_classes(metric, y, p) for name, p in predictions.items()}
+
+    def prepare(self) -> tuple[Solver, Components]:
+        """Return the solver, batched if it can be, and the names of what it computes."""
+        if (functional := self._functional) is None:
+
+            def statistic(rows: Array, weights: Array | None = None) -> Value:
+                return self._on_rows(rows, weights)
+
+            statistic.__name__ = name_of(self.metric)
+            solver = StatisticSolver(Samples((np.arange(len(self.y)),), paired=True), statistic)
+            if "sample_weight" not in parameters(self.metric):
+                solver.weight_keywords = []
+            return solver, solver.components
+        first, *others = (functional.bind(self.y, table) for table in self.predictions.values())
+        form = first.beside(others) if others else first
+        form = form if self.weights is None else form.weighted(self.weights)
+        names = tuple(self.predictions)
+        return form.solver([slice(0, len(self.y))]), Components(
+            (len(names),) if self.named else (), names
+        )
+
+    def series(self) -> Array:
+        """Return the columns from which a block length is chosen."""
+        return np.hstack([numeric_columns(table) for table in [self.y, *self.predictions.values()]])
+
+    def traits(self, draws: Draws) -> Traits:
+        """Describe the metric, as far as it is known."""
+        function, keywords = unwrap(self.metric)
+        bounds = next((limits for key, limits in BOUNDS.items() if key is function), None)
+        if bounds is None or keywords.keys() & {"normalize", "adjusted"}:
+            bounds = (-np.inf, np.inf)
+        trials = np.concatenate(
+            [self._trials(name, draws.independent_units) for name in self.predictions]
+        )
+        perfect: list[Allowance] = [] if np.isnan(trials).all() else [PerfectScore(trials)]
+        return Traits(
+            bounds=bounds,
+            null=0.0 if function is matthews_corrcoef else None,
+            arbitrary=self._functional is None,
+            allowances=perfect,
+        )
 
     @cached_property
-    def n_classes(self) -> int:
-        """The number of classes in the data."""
-        return len(np.unique(self.y))
+    def _functional(self) -> Metric | None:
+        """The metric as a functional, if that reproduces it on the data."""
+        functional = as_functional(self.metric)
+        if functional is None:
+            return None
+        for name, table in self.predictions.items():
+            value = self._score(name, self.y, table, self.weights)  # this also checks the input
+            if not functional.gives(value, self.y, table, self.weights):
+                return None
+        return functional
 
-    def traits(self) -> Traits:
-        """Describe the metric, as far as it is known."""
-        if self.kernel is None:
-            return Traits(arbitrary=True)
-        mark = self.kernel.trials
-        tables = self.predictions.values()
-        if mark is None or not all(table.size == len(table) for table in [self.y, *tables]):
-            return Traits(bounds=self.kernel.bounds)
-        trials = np.array([mark(self.y.ravel(), table.ravel()) for table in tables], dtype=float)
-        weights = 1.0 if self.weights is None else self.weights
-        return Traits(bounds=self.kernel.bounds, trials=(trials * weights).T)
+    def _trials(self, name: str, units: Units) -> Array:
+        table = self.predictions[name]
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        functional = self._functional
+        if functional is None:
 
-    def drop_all_but(self, rows: Array) -> None:
-        """Keep `rows` alone."""
-        assert self.weights is not None
-        self.y = self.y[rows]
-        self.weights = self.weights[rows]
-        self.predictions = {name: table[rows] for name, table in self.predictions.items()}
+            def flat(y: Array, predictions: Array) -> Array:
+                value = self._score(name, y, predictions, self.weights)
+                return Components.of(value, name).flatten(value)
 
-    def on_rows(self, rows: Array, weights: Array | None = None) -> dict[str, Any]:
+            with record():
+                return trials_by_mistakes(flat, self.y, table, weights, units)
+        if functional.trials is None:
+            return np.full(1, np.nan)
+        marks = functional.trials(self.y.ravel(), table.ravel())
+        return equal_trials(units.sum((marks * weights)[:, None]))
+
+    def _on_rows(self, rows: Array, weights: Array | None = None) -> Value:
         """Score each model on a resample, or on a weighting of the rows."""
-        y = self.y[rows]
-        if self.needs_classes and len(np.unique(y)) < self.n_classes:
-            raise ValueError("a class is missing from the resample")
         if self.weights is not None:
             weights = self.weights[rows] * (1 if weights is None else weights)
-        extra = {} if weights is None else {"sample_weight": weights}
-        return {
-            name: defined(partial(self.metric, y, table[rows], **extra))
+        y = self.y[rows]
+        values = {
+            name: self._score(name, y, table[rows], weights)
             for name, table in self.predictions.items()
         }
+        return values if self.named else values.popitem()[1]
 
-    def statistic(self) -> Callable[..., Any]:
-        """Return the function that calls the metric on each resample."""
-
-        def statistic(rows: Array, weights: Array | None = None) -> Any:
-            values = self.on_rows(rows, weights)
-            return values if self.several else values.popitem()[1]
-
-        statistic.__name__ = name_of(self.metric)
-        return statistic
-
-    def batched(self) -> Functional | None:
-        """Return the metric as a functional, if a kernel reproduces it on the data."""
-        if (kernel := self.kernel) is None:
-            return None
-        with record():  # the metric itself checks the input
-            values = self.on_rows(np.arange(len(self.y)))
-        pairs = zip(self.predictions.values(), values.values(), strict=True)
-        if not all(kernel.matches(self.y, table, self.weights, value) for table, value in pairs):
-            return None
-        return (_WeightedScores if kernel.expand is None else _MomentScores)(self, kernel)
-
-
-class _BatchedScores(Functional):
-    def __init__(self, scores: Scores, kernel: Kernel):
-        super().__init__(name_of(scores.metric))
-        self.scores = scores
-        self.kernel = kernel
-
-    def components(self, samples: list[Array], columns: list[str] | None) -> Components:
-        names = tuple(self.scores.predictions)
-        return Components((len(names),) if self.scores.several else (), names)
-
-
-class _MomentScores(_BatchedScores, Moments):
-    def expand(self, rows: Array) -> tuple[list[Array], Combine]:
-        assert self.kernel.expand is not None
-        y = self.scores.y
-        weights = self.scores.weights
-        parts, combines = zip(
-            *(self.kernel.expand(y, p) for p in self.scores.predictions.values()), strict=True
-        )
-        features = np.hstack(parts)
-        if weights is not None:
-            features = np.column_stack([features * weights[:, None], weights])
-
-        def combine(means: Array) -> Array:
-            means = means if weights is None else means[..., :-1] / means[..., -1:]
-            pairs = zip(combines, np.split(means, len(combines), axis=-1), strict=True)
-            return np.stack([function(own) for function, own in pairs], axis=-1)
-
-        return [features], combine
-
-
-class _WeightedScores(_BatchedScores, Weighted):
-    def prepare(self, rows: Array) -> Combine:
-        y = self.scores.y
-        own = self.scores.weights
-        functions = [self.kernel.of_weights(y, p) for p in self.scores.predictions.values()]
-        return lambda w: np.column_stack([f(w if own is None else w * own) for f in functions])
+    def _score(self, name: str, y: Array, predictions: Array, weights: Array | None) -> Value:
+        # The metric gets copies, since it may write to them.
+        extra = {} if weights is None else {"sample_weight": weights.copy()}
+        compute = partial(self.metrics[name], y.copy(), predictions.copy(), **extra)
+        return self.definedness.score(compute, y)

@@ -1,30 +1,32 @@
 """The uncertainty of a score on a test set."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 
+from skboot._data.labels import encode_labels, number_labels, refuse_masked, warn_of_shuffled_index
 from skboot._data.samples import Samples
-from skboot._data.tables import as_table, take
+from skboot._data.tables import as_floats
 from skboot._evaluation.fixed_scores import Scores
+from skboot._inference.components import name_of
 from skboot._inference.result import BootstrapResult
-from skboot._run.bootstrap import bootstrap_samples
+from skboot._run.bootstrap import run_statistic
 from skboot._run.options import Options
-from skboot._solvers.caller import parameters
-from skboot._support.types import Seed, Table
-from skboot.schemes import Bayesian, Scheme
+from skboot._support.compat import check_sample_weight
+from skboot._support.types import Seed, Table, Value
+from skboot._support.warnings import record
+from skboot.schemes._base import Scheme, units_for
 
 
 def bootstrap_metric(
-    metric: Callable[..., Any],
+    metric: Callable[..., Value],
     y_true: Table,
     y_pred: Table | Mapping[str, Table],
     *,
     sample_weight: Table = None,
     scheme: str | Scheme = "pairs",
-    groups: Any = None,
-    strata: Any = None,
+    groups: Table = None,
+    strata: Table = None,
     n_resamples: int = 1999,
     studentize: bool | str = "auto",
     n_jobs: int | None = None,
@@ -44,7 +46,7 @@ def bootstrap_metric(
         ``result.contrast("a", "b")`` is their difference.
     sample_weight : array-like, optional
     scheme, groups, strata, n_resamples, studentize, n_jobs, random_state, verbose
-        As in :func:`bootstrap`. With few positives, pass ``strata=y_true``.
+        As in :func:`bootstrap`.
 
     Returns
     -------
@@ -61,13 +63,30 @@ def bootstrap_metric(
     0.375
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
-    scores = Scores(metric, y_true, y_pred, sample_weight)
-    if scores.weights is not None and not scores.weights.all():
-        rows = np.flatnonzero(scores.weights)
-        scores.drop_all_but(rows)
-        groups, strata = (None if x is None else take(as_table(x), rows) for x in (groups, strata))
-    if isinstance(options.scheme, Bayesian) and "sample_weight" not in parameters(metric):
-        raise ValueError("scheme='bayesian' needs a metric that takes sample_weight. Use 'pairs'.")
-    rows_alone = Samples.check(np.arange(len(scores.y)), True)
-    statistic = scores.batched() or scores.statistic()
-    return bootstrap_samples(rows_alone, statistic, groups, strata, options, traits=scores.traits())
+    named = isinstance(y_pred, Mapping)
+    models = (
+        {str(name): table for name, table in y_pred.items()} if named else {name_of(metric): y_pred}
+    )
+    if not models:
+        raise ValueError("y_pred is an empty dict. Give the predictions of one model at least.")
+    given = {
+        "y_true": y_true,
+        **(models if named else {"y_pred": y_pred}),
+        "sample_weight": sample_weight,
+    }
+    for name, table in given.items():
+        refuse_masked(table, name)
+    warn_of_shuffled_index(given | {"groups": groups, "strata": strata})
+    y, *tables = map(np.asarray, Samples.check((y_true, *models.values()), True).tables)
+    codes = [encode_labels(groups, "groups", len(y)), encode_labels(strata, "strata", len(y))]
+    weights = None
+    if sample_weight is not None:
+        weights = check_sample_weight(as_floats(sample_weight), y, ensure_non_negative=True)
+        kept = np.flatnonzero(weights)  # a row of weight zero is an absent row
+        y, weights, *tables = (table[kept] for table in [y, weights, *tables])
+        codes = [None if own is None else number_labels(own[kept]) for own in codes]
+    units = units_for(options.scheme, len(y), *codes)
+    scores = Scores(metric, y, dict(zip(models, tables, strict=True)), weights, named)
+    with record() as caught:
+        solver, components = scores.prepare()
+    return run_statistic(solver, components, scores.traits, units, scores.series, options, caught)

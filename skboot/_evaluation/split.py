@@ -1,32 +1,36 @@
 """The bootstrap as a cross-validator."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any, ClassVar
+from typing import ClassVar, NoReturn
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_scalar, indexable
 
-from skboot._data.tables import encode_labels, numeric_columns
+from skboot._data.labels import encode_labels
+from skboot._data.tables import numeric_columns
+from skboot._storage.state import Stored
 from skboot._support.compat import num_samples
+from skboot._support.public import public
 from skboot._support.types import Array, Seed, Table
-from skboot.schemes import Block, Pairs, Scheme, Subsample
-from skboot.schemes._base import SchemeInput
+from skboot.schemes import Scheme
+from skboot.schemes._base import SchemeInput, draw, units_for
 from skboot.schemes._names import as_scheme
 from skboot.schemes._streams import Streams
 
 
-def check_leaves_rows_out(scheme: Scheme, kinds: tuple[type, ...]) -> None:
-    """Raise unless the scheme is one of `kinds`, whose resamples have out-of-bag rows."""
-    if not isinstance(scheme, kinds):
-        raise ValueError(
-            f"scheme={scheme.name!r} does not give the out-of-bag rows to test on. Use 'pairs', "
-            "'cluster' or 'block'."
-        )
+def no_rows_left_out(scheme: Scheme, *arguments: object, **keywords: object) -> NoReturn:
+    """Refuse a scheme whose resamples have no out-of-bag rows, as that of any pilot has not."""
+    raise ValueError(
+        f"scheme={scheme.name!r} does not give the out-of-bag rows to test on. Use 'pairs', "
+        "'cluster' or 'block'."
+    )
 
 
-class BootstrapSplit(BaseCrossValidator):
+@public("skboot")
+class BootstrapSplit(Stored, BaseCrossValidator):
     """Cross-validator that trains on a bootstrap resample and tests on the rows it left out.
 
     A training set repeats rows. If the model has inner validation of its own, use
@@ -75,18 +79,21 @@ class BootstrapSplit(BaseCrossValidator):
         check_scalar(self.n_splits, "n_splits", (int, np.integer), min_val=1)
         scheme = as_scheme(self.scheme)
         (X, y, groups) = indexable(X, y, groups)
-        check_leaves_rows_out(scheme, (Pairs, Block, Subsample))
         n = num_samples(X)
-        units = scheme.units(n, encode_labels(groups, "groups", n), None)
-        sample = SchemeInput(units, lambda: numeric_columns(X if y is None else y))
+        units = units_for(scheme, n, encode_labels(groups, "groups", n), None)
+        refuse = partial(no_rows_left_out, scheme)
+        data = SchemeInput(units, lambda: numeric_columns(X if y is None else y), refuse)
         spare = 100 * self.n_splits  # they are drawn only as needed
-        draws = scheme.draw(sample, spare, Streams.from_seed(self.random_state))
+        draws = draw(scheme, data, spare, Streams.from_seed(self.random_state))
+        if not draws.selects_rows:
+            refuse()
         splits = (
             (rows, np.flatnonzero(np.bincount(rows, minlength=n) == 0))
-            for rows in draws.each(range(spare))
+            for rows, *_ in draws.resamples(range(spare))
+            if rows is not None
         )
         yield from islice((split for split in splits if len(split[1])), self.n_splits)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Table = None, y: Table = None, groups: Table = None) -> int:
         """Return the number of splits."""
         return self.n_splits

@@ -1,22 +1,23 @@
 """How well a model will score on new data."""
 
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 
-from skboot._estimators.inputs import Inputs
-from skboot._evaluation.resample_scores import ResampleScores
-from skboot._evaluation.scoring import make_scorers
-from skboot._evaluation.split import check_leaves_rows_out
+from skboot._data.training import TrainingData
+from skboot._evaluation.scoring import ReplicateScores, Scoring, make_scorers
+from skboot._evaluation.split import no_rows_left_out
 from skboot._evaluation.validation import Validation, estimates
-from skboot._models.full_fit import Problem
+from skboot._models.full_fit import FullFit
+from skboot._models.solver import ModelSolver
+from skboot._objectives.base import NotBatchableError
 from skboot._run.options import Options
 from skboot._run.report import describe_failures, report
-from skboot._run.resample import raise_if_hopeless
-from skboot._solvers.engine import Batch
-from skboot._support.types import Estimator, Seed, Table
+from skboot._run.resample import check_size, raise_if_hopeless
+from skboot._solvers.batch import Batch
+from skboot._support.types import Array, Estimator, Seed, Table
 from skboot._support.warnings import record
-from skboot.schemes import Block, Pairs, Scheme
+from skboot.schemes import Scheme
 
 
 def bootstrap_validate(
@@ -24,12 +25,12 @@ def bootstrap_validate(
     X: Table,
     y: Table,
     *,
-    scoring: Any = None,
+    scoring: Scoring = None,
     n_resamples: int = 200,
     sample_weight: Table = None,
     scheme: str | Scheme = "pairs",
-    groups: Any = None,
-    strata: Any = None,
+    groups: Table = None,
+    strata: Table = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: bool = False,
@@ -67,30 +68,37 @@ def bootstrap_validate(
     (0.52, 0.5)
     """
     options = Options.check(scheme, n_resamples, False, n_jobs, random_state, verbose)
-    check_leaves_rows_out(options.scheme, (Pairs, Block))
     with record() as caught:
-        inputs = Inputs.check(estimator, options.scheme, X, y, sample_weight, groups, strata, {})
-        problem = Problem(estimator, inputs, options)
-        scorers, several = make_scorers(scoring, problem.full.model, inputs.data, options.streams)
-        draws = options.scheme.draw(problem.sample, options.n_resamples, options.streams)
-        task = ResampleScores(problem, draws, list(scorers.values())).task()
-        batch = options.run(task, draws.count, progress=True)
-    raise_if_hopeless(batch, draws.count)
-    report(_notes(batch, list(scorers)), caught, batch.warnings, draws.count)
+        data = TrainingData.check(estimator, X, y, sample_weight, groups, strata, {})
+        full = FullFit(estimator, data, options)
+        if not full.draws.selects_rows or full.draws.fraction < 1:
+            no_rows_left_out(options.scheme)
+        scorers, several = make_scorers(scoring, full.fit.model, full.data, options.streams)
+        check_size(full.draws.count, 3 * len(scorers))
+        batched = None
+        with suppress(NotBatchableError):
+            batched = full.batched(steps_are_read=False)
+        statistic = ReplicateScores(
+            list(scorers.values()), full.fit.model, full.data, bool(batched)
+        )
+        solver = ModelSolver(full, batched, statistic, with_terms=False)
+        batch = options.run(solver.task(full.draws), full.draws.count, progress=True)
+    raise_if_hopeless(batch)
+    by_scorer = batch.values.reshape(-1, len(scorers), 3).swapaxes(0, 1)
+    report(_notes(batch, by_scorer, list(scorers)), caught, batch)
 
-    pairs = zip(scorers.values(), batch.arrays["scores"].swapaxes(0, 1), strict=True)
+    pairs = zip(scorers.values(), by_scorer, strict=True)
     rows = [estimates(scorer.apparent, scorer.chance, scores) for scorer, scores in pairs]
     if not several:
         return Validation(*rows[0])
     return Validation(*(dict(zip(scorers, row, strict=True)) for row in zip(*rows, strict=True)))
 
 
-def _notes(batch: Batch, names: list[str]) -> list[str]:
-    scores = batch.arrays["scores"]
-    missing = (~np.isfinite(scores)).any(axis=2).sum(axis=0)
-    return describe_failures(batch, len(scores)) + [
-        f"{name!r} had no value in {n} of {len(scores)} replicates, which are left out of its "
-        "means. If a rare class is lost, pass strata=y."
+def _notes(batch: Batch, by_scorer: Array, names: list[str]) -> list[str]:
+    missing = (~np.isfinite(by_scorer)).any(axis=2).sum(axis=1)
+    return describe_failures(batch) + [
+        f"{name!r} had no value in {n} of {len(batch.values)} replicates, which are left out of "
+        "its means. If a rare class is lost, merge it or use a score that does not need it."
         for name, n in zip(names, missing, strict=True)
         if n > batch.failures.counts.total()
     ]

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from skboot._inference.values import centre
+from skboot._storage.state import Stored
+from skboot._support.public import public
 from skboot._support.text import align
 from skboot._support.types import Array
 
 _ESTIMATES = ("apparent", "oob", "point632", "point632plus", "optimism", "corrected")
 
 
+@public("skboot")
 @dataclass(frozen=True, eq=False, repr=False)
-class Validation:
+class Validation(Stored):
     """Estimates of a model's score on new data. Higher scores are better, as in scikit-learn.
 
     With one scorer each attribute is a float or an array; with several, a dict of them by name.
@@ -39,16 +42,16 @@ class Validation:
         where there is no score.
     """
 
-    apparent: Any
-    oob: Any
-    point632: Any
-    point632plus: Any
-    optimism: Any
-    corrected: Any
-    no_information: Any
-    train_scores: Any
-    test_scores: Any
-    oob_scores: Any
+    apparent: float | dict[str, float]
+    oob: float | dict[str, float]
+    point632: float | dict[str, float]
+    point632plus: float | dict[str, float]
+    optimism: float | dict[str, float]
+    corrected: float | dict[str, float]
+    no_information: float | dict[str, float]
+    train_scores: Array | dict[str, Array]
+    test_scores: Array | dict[str, Array]
+    oob_scores: Array | dict[str, Array]
 
     def __repr__(self) -> str:
         columns = [getattr(self, name) for name in _ESTIMATES]

@@ -1,56 +1,102 @@
-"""Where the truth may lie beyond anything that a resample of the data can give."""
+"""Where the truth may lie beyond anything that a resample of the data can give.
 
-from dataclasses import dataclass
+An allowance widens the limits of ``method="auto"`` for one such case. In its arrays, NaN marks a
+component that it does not concern.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
-from skboot._support.types import Array
+from skboot._storage.state import stored_as
+from skboot._support.types import Array, Positions
 
 
 @dataclass(frozen=True, eq=False)
-class Unseen:
-    """Binomial allowances that ``method="auto"`` makes. This is pickled."""
+class Allowance(ABC):
+    """Base class. Each field of a subclass has one entry a component."""
 
-    #: The independent observations behind each component.
-    trials: Array
-    #: Each component's probability, for quantiles. None means scores that lie between 0 and 1.
-    levels: Array | None = None
+    #: What a summary says of the components that were widened; ``{}`` stands for their names.
+    note: ClassVar[str]
 
-    @classmethod
-    def of_rates(cls, weights: Array) -> "Unseen":
-        """Count how many equal trials the independent units' weights amount to."""
-        squares = (weights**2).sum(axis=0)
-        return cls(np.maximum(weights.sum(axis=0) ** 2 / np.where(squares > 0, squares, 1), 1))
+    @abstractmethod
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach, or NaN for no demand.
 
-    def take(self, columns: slice | Array) -> "Unseen":
+        Its error rate is `alpha`, with `tail` on each side.
+        """
+
+    def take(self, columns: Positions) -> Self:
         """Select components."""
-        levels = None if self.levels is None else self.levels[columns]
-        return Unseen(self.trials[columns], levels)
+        return replace(self, **{name: array[columns] for name, array in vars(self).items()})
 
-    def widen(
-        self, estimate: Array, lower: Array, upper: Array, alpha: Array, tail: Array
-    ) -> tuple[Array, Array]:
-        """Return limits that allow for it, at error rate `alpha` with `tail` on each side."""
-        if self.levels is None:
-            # Every resample of a perfect score is perfect. This is Clopper and Pearson's limit.
-            rate = tail ** (1 / self.trials)
-            none, every = _extreme(estimate)
-            return np.where(every, rate, lower), np.where(none, 1 - rate, upper)
-        # A quantile lies beyond all observations with this probability, and a resample's never.
-        beyond = np.maximum(self.levels, 1 - self.levels) ** self.trials > alpha
+
+@stored_as("perfect score")
+@dataclass(frozen=True, eq=False)
+class PerfectScore(Allowance):
+    """Every resample of a rate of 0 or 1 has that rate. It gets Clopper and Pearson's limit."""
+
+    #: The independent trials behind each rate.
+    trials: Array
+
+    note = "{} is the same in every resample, so its limit is the exact binomial one."
+
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach."""
+        rate = tail ** (1 / self.trials)
         return (
-            np.where(beyond & (self.levels < 0.5), -np.inf, lower),
-            np.where(beyond & (self.levels > 0.5), np.inf, upper),
+            np.where(abs(estimate - 1) < 1e-12, rate, np.nan),
+            np.where(abs(estimate) < 1e-12, 1 - rate, np.nan),
         )
 
-    def doubts(self, estimate: Array, limits: Array) -> dict[str, Array]:
-        """Return what the summary says, with the components that it says it of."""
-        if self.levels is None:
-            text = "{} is the same in every resample, so its limit is the exact binomial one."
-            return {text: np.logical_or(*_extreme(estimate))}
-        text = "{} lies so far out that these few rows cannot bound it on that side."
-        return {text: np.isinf(limits).any(axis=1)}
+
+@stored_as("far quantile")
+@dataclass(frozen=True, eq=False)
+class FarQuantile(Allowance):
+    """A quantile may lie beyond all observations, and a resample's never does."""
+
+    trials: Array
+    #: Each quantile's probability.
+    levels: Array
+
+    note = "{} lies so far out that these few rows cannot bound it on that side."
+
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach."""
+        beyond = np.maximum(self.levels, 1 - self.levels) ** self.trials > alpha
+        return (
+            np.where(beyond & (self.levels < 0.5), -np.inf, np.nan),
+            np.where(beyond & (self.levels > 0.5), np.inf, np.nan),
+        )
 
 
-def _extreme(rate: Array) -> tuple[Array, Array]:
-    return rate < 1e-12, rate > 1 - 1e-12
+@stored_as("dominant unit")
+@dataclass(frozen=True, eq=False)
+class DominantUnit(Allowance):
+    """A coefficient that rests mostly on one row or group, whose own noise the fit hides.
+
+    That unit is taken to be as noisy as the others, as by Conley and Taber (2011).
+    """
+
+    #: The standard error on that assumption, and its degrees of freedom.
+    se: Array
+    df: Array
+
+    note = (
+        "{} rests mostly on one row or group, whose noise se cannot show. The interval takes it "
+        "to be as noisy as the others."
+    )
+
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach."""
+        margin = stdtrit(self.df, tail) * self.se
+        return estimate + margin, estimate - margin
+
+
+def equal_trials(weights: Array) -> Array:
+    """Count how many equal trials amount to those with `weights`, which has a column a rate."""
+    squares = (weights**2).sum(axis=0)
+    return np.maximum(weights.sum(axis=0) ** 2 / np.where(squares > 0, squares, 1), 1)

@@ -7,34 +7,37 @@ import numpy as np
 
 from skboot._inference.evidence import Evidence
 from skboot._inference.intervals import t_statistics
-from skboot._inference.methods import obstacle
+from skboot._inference.methods import METHODS
+from skboot._inference.traits import Rule
 from skboot._support.text import listing
 from skboot._support.types import Array
 from skboot._support.warnings import warn
 from skboot.exceptions import BootstrapWarning
 
-#: For each kind of run, the methods in order of merit. The last one needs only the replicates.
+#: For each rule, the methods in order of merit. The last one needs only the replicates.
 PREFERENCES = {
-    "statistic": ("studentized", "t", "expanded-bca", "expanded-percentile"),
-    "quantile": ("t", "expanded-percentile"),
-    "distribution": ("percentile",),
-    "coefficients": ("restricted", "symmetric", "t"),
-    "model": ("symmetric", "percentile"),
-    "function": ("t",),
-    "serial": ("symmetric", "t"),
-    "selection": ("percentile",),
-    "reweighted": ("jackknife-t",),
-    "subsample": ("pivotal",),
+    Rule.STATISTIC: ("studentized", "t", "expanded-bca", "expanded-percentile"),
+    Rule.QUANTILE: ("t", "expanded-percentile"),
+    Rule.DISTRIBUTION: ("percentile",),
+    Rule.COEFFICIENTS: ("restricted", "symmetric", "t"),
+    Rule.MODEL: ("symmetric", "percentile"),
+    Rule.FUNCTION: ("t",),
+    Rule.SELECTION: ("percentile",),
+    Rule.IMPORTANCE: ("percentile",),
+    Rule.SERIAL: ("symmetric", "t"),
+    Rule.REWEIGHTED: ("jackknife-t",),
+    Rule.SUBSAMPLE: ("pivotal",),
 }
+
+ON_THE_EDGE = (
+    "The bootstrap fails for {}: as for a sample's maximum, many replicates equal the estimate "
+    "and none passes it. Use scheme=Subsample(rate=...) from skboot.schemes; the end of a uniform "
+    "distribution has rate=1."
+)
 
 _SMALL_SAMPLE = 150
 _FEW_DF = 40
 _AFFORDABLE = 2_000_000
-
-
-def kind_of_map(kind: str) -> str:
-    """Name the rule for a nonlinear function of the components, which may be skewed."""
-    return "statistic" if kind in ("coefficients", "serial", "reweighted") else kind
 
 
 def worth_studentizing(n_units: int, df: Array, cost: float) -> bool:
@@ -42,12 +45,12 @@ def worth_studentizing(n_units: int, df: Array, cost: float) -> bool:
     return cost <= _AFFORDABLE and (n_units <= _SMALL_SAMPLE or bool((df < _FEW_DF).any()))
 
 
-def choose_methods(evidence: Evidence, kind: str) -> Array:
+def choose_methods(evidence: Evidence) -> Array:
     """Name, for each component, the first method that the evidence supports."""
-    *better, last = PREFERENCES[kind]
+    *better, last = PREFERENCES[evidence.traits.rule]
     chosen = np.full(len(evidence.estimate), last, dtype=object)
     for method in reversed(better):
-        if obstacle(evidence, method) is None:
+        if METHODS[method].is_available(evidence):
             chosen[_suits(evidence, method)] = method
     # Components without an interval follow the others, so that the summary names one method.
     empty = np.isnan(evidence.replicates).all(axis=0)
@@ -74,27 +77,22 @@ def _tied(evidence: Evidence) -> Array:
     return np.abs(evidence.replicates - evidence.estimate) <= evidence.ties()
 
 
-def refuse_extremes(evidence: Evidence, names: list[str]) -> Array:
-    """Find and report the components that the bootstrap fails for. Raise if that is all."""
-    if (edge := _on_the_edge(evidence)).any():
-        message = (
-            f"The bootstrap fails for {listing(np.array(names)[edge])}: as for a sample's "
-            "maximum, many replicates equal the estimate and none passes it. Use "
-            "scheme=Subsample(rate=...) from skboot.schemes; the end of a uniform distribution "
-            "has rate=1."
-        )
-        if edge.all():
+def report_extremes(evidence: Evidence, names: list[str], refuse: bool) -> Array:
+    """Find the components that the bootstrap fails for, and warn; or raise if none is left."""
+    if (edge := on_the_edge(evidence)).any():
+        message = ON_THE_EDGE.format(listing(np.array(names)[edge]))
+        if refuse and edge.all():
             raise ValueError(message)
         warn(BootstrapWarning(message))
-    return edge
+    return edge & refuse
 
 
-def _on_the_edge(evidence: Evidence) -> Array:
+def on_the_edge(evidence: Evidence) -> Array:
     """Find components that behave as a sample's maximum does.
 
     Many replicates equal the estimate, none passes it, and it hangs on a unit or two.
     """
-    if evidence.jackknife is None:
+    if evidence.jackknife is None or not evidence.traits.arbitrary:
         return np.zeros(len(evidence.estimate), dtype=bool)
     deviations = evidence.replicates - evidence.estimate
     ties = evidence.ties()

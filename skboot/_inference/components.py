@@ -1,17 +1,25 @@
 """A statistic's value, of whatever form, as a named flat vector."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from skboot._data.tables import as_floats, is_frame
+from skboot._storage.state import stored_as
 from skboot._support.text import listing
-from skboot._support.types import Array
+from skboot._support.types import Array, Table, Value
+
+#: Components by name or position, or a mask of them. One may stand alone.
+Terms: TypeAlias = Any
+#: A number, an array-like, or a dict, Series or frame that goes by name.
+Numbers: TypeAlias = Any
 
 
+@stored_as("components")
 @dataclass(frozen=True)
 class Components:
     """The shape and names of a statistic, taken from its value on the full data."""
@@ -20,18 +28,21 @@ class Components:
     names: tuple[str, ...]
     #: Whether values carry their own labels, and are aligned by them.
     labelled: bool = False
+    #: The columns of a returned frame that name its rows, as after a ``group_by``.
+    keys: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, value: Any, name: str) -> "Components":
+    def of(cls, value: Value, name: str, data_columns: Collection[str] = ()) -> "Components":
         """Describe `value`. Components without a label are named after `name`."""
-        shape, labels, _ = _unpack(value)
+        keys = _key_columns(value, data_columns)
+        shape, labels, _ = _unpack(value, keys)
         if labels is None:
             return cls(shape, _indexed(name, shape))
-        return cls(shape, labels, labelled=True)
+        return cls(shape, labels, labelled=True, keys=keys)
 
-    def flatten(self, value: Any) -> Array:
+    def flatten(self, value: Value) -> Array:
         """Return another value in the same order, with NaN for each label that it lacks."""
-        shape, labels, flat = _unpack(value)
+        shape, labels, flat = _unpack(value, self.keys)
         if self.labelled and labels not in (None, self.names):
             by_label = dict(zip(labels or (), flat, strict=True))
             return np.array([by_label.get(name, np.nan) for name in self.names])
@@ -40,9 +51,9 @@ class Components:
                 f"The statistic has shape {shape} on a resample, and {self.shape} on the data. "
                 "Return a dict or a Series, whose entries are aligned by label."
             )
-        return flat
+        return flat.copy()  # the statistic may write to the same array again
 
-    def positions(self, terms: Any) -> Array:
+    def positions(self, terms: Terms) -> Array:
         """Look up components by name or position, or by a mask. One may stand alone."""
         terms = [terms] if isinstance(terms, str | int | np.integer) else list(terms)
         if not terms:
@@ -53,21 +64,25 @@ class Components:
             raise ValueError(f"A mask needs an entry for each of {listing(self.names)}, one true.")
         return np.flatnonzero(terms)
 
-    def picks(self, terms: Any) -> Array:
+    def picks(self, terms: Terms) -> Array:
         """Return a row of weights for each of `terms`, which picks it alone."""
         return (self.positions(terms)[:, None] == np.arange(len(self.names))).astype(float)
 
-    def numbers(self, values: Any) -> Array:
-        """Convert to floats. Those of a dict, Series or frame go by name, with 0 for the rest."""
+    def numbers(self, values: Numbers, rest: float = 0.0) -> Array:
+        """Convert to floats. Those of a dict, Series or frame go by name, with `rest` elsewhere."""
         labels = list(values.keys()) if hasattr(values, "keys") else []
-        if not labels or not (isinstance(values, Mapping) or isinstance(labels[0], str)):
+        numeric_names = _as_numbers(self.names) if labels else None
+        by_name = isinstance(values, Mapping) or numeric_names is not None
+        if not labels or not (by_name or isinstance(labels[0], str)):
             return np.asarray(values, dtype=float)
         ordered = np.array([values[label] for label in labels], dtype=float).T
-        numbers = np.zeros((*ordered.shape[:-1], len(self.names)))
+        if numeric_names is not None:  # then a number is a label, and never a position
+            labels = [numeric_names.get(label, str(label)) for label in labels]
+        numbers = np.full((*ordered.shape[:-1], len(self.names)), rest)
         numbers[..., self.positions(labels)] = ordered
         return numbers
 
-    def weights(self, weights: Any) -> Array:
+    def weights(self, weights: Numbers) -> Array:
         """Check a vector or matrix of weights."""
         numbers = self.numbers(weights)
         if numbers.ndim > 2 or numbers.shape[-1:] != (len(self.names),):
@@ -76,10 +91,10 @@ class Components:
             )
         return numbers
 
-    def nulls(self, null: Any) -> Array:
+    def nulls(self, null: Numbers, rest: float = 0.0) -> Array:
         """Return a value for each component, flat."""
         try:
-            numbers = self.numbers(null)
+            numbers = self.numbers(null, rest)
             flat = numbers.shape == (len(self.names),)
             return numbers if flat else np.broadcast_to(numbers, self.shape).ravel()
         except ValueError as error:
@@ -87,7 +102,7 @@ class Components:
                 f"null must be a number or have shape {self.shape}. {error}"
             ) from error
 
-    def _position(self, term: Any) -> int:
+    def _position(self, term: object) -> int:
         names = self.names
         if (
             isinstance(term, Integral)
@@ -100,13 +115,48 @@ class Components:
         return names.index(term)
 
 
-def name_of(function: Any, default: str = "statistic") -> str:
+def name_of(function: object, default: str = "statistic") -> str:
     """Return a name to print for a callable."""
     name = getattr(getattr(function, "func", function), "__name__", "")
     return name if name.isidentifier() else default
 
 
-def _unpack(value: Any) -> tuple[tuple[int, ...], tuple[str, ...] | None, Array]:
+def _key_columns(value: Value, data_columns: Collection[str]) -> tuple[str, ...]:
+    """Find the leading columns that tell apart the rows of a frame without an index of its own."""
+    if not is_frame(value) or len(value.shape) < 2:
+        return ()
+    index = getattr(value, "index", None)
+    if index is not None and (index.name is not None or list(index) != list(range(len(index)))):
+        return ()
+    keys: list[str] = []
+    for name in list(value.columns)[:-1]:
+        column = np.asarray(value[name])
+        whole = column.dtype.kind != "f" or (column == column.round()).all()
+        if column.dtype.kind in "biuf" and not (whole and name in data_columns and len(value) > 1):
+            break
+        keys.append(name)
+        if len(set(_row_labels(value, keys))) == len(value):
+            return tuple(keys)
+    return ()
+
+
+def _row_labels(frame: Table, keys: Collection[str]) -> list[str]:
+    rows = zip(*(frame[key].to_list() for key in keys), strict=True)
+    return [str(row[0] if len(keys) == 1 else row) for row in rows]
+
+
+def _unpack(
+    value: Value, keys: tuple[str, ...]
+) -> tuple[tuple[int, ...], tuple[str, ...] | None, Array]:
+    """Return a value's shape, its labels if it has any, and its flat numbers."""
+    if keys:
+        # Sorted, since polars returns groups in an order that changes from call to call.
+        frame = nw.from_native(value).sort(keys).to_native()
+        rows = _row_labels(frame, keys)
+        columns = [name for name in frame.columns if name not in keys]
+        array = _numbers(frame[columns if len(columns) > 1 else columns[0]])
+        cells = [f"{row}, {column}" for row in rows for column in columns]
+        return array.shape, tuple(cells if len(columns) > 1 else rows), array.ravel()
     if isinstance(value, Mapping):
         parts = {str(key): _numbers(part) for key, part in value.items()}
         labels = tuple(name for key, part in parts.items() for name in _indexed(key, part.shape))
@@ -122,7 +172,7 @@ def _unpack(value: Any) -> tuple[tuple[int, ...], tuple[str, ...] | None, Array]
     return array.shape, None, array.ravel()
 
 
-def _numbers(value: Any) -> Array:
+def _numbers(value: Value) -> Array:
     try:
         if isinstance(value, str) or np.iscomplexobj(value):
             raise TypeError
@@ -136,3 +186,11 @@ def _numbers(value: Any) -> Array:
 
 def _indexed(name: str, shape: tuple[int, ...]) -> tuple[str, ...]:
     return tuple(f"{name}{list(index) or ''}" for index in np.ndindex(shape))
+
+
+def _as_numbers(names: tuple[str, ...]) -> dict[float, str] | None:
+    """Return the names by their value, if all of them are numbers."""
+    try:
+        return {float(name): name for name in names}
+    except ValueError:
+        return None

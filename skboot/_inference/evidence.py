@@ -1,76 +1,97 @@
 """What a bootstrap run leaves for inference."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skboot._inference.allowances import Unseen
 from skboot._inference.restricted import NullImposed
+from skboot._inference.traits import Traits
 from skboot._inference.values import Values, centre, count_by_column, spread
-from skboot._support.types import Array
+from skboot._storage.state import stored_as
+from skboot._support.types import Array, Positions
 
 #: Share of infinite replicates from which a 95% interval, and the standard error, are infinite.
 TAIL = 0.025
+_MOST_FOR_COVARIANCE = 10_000
 
 
+@stored_as("evidence")
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Arrays with one column a component. This is pickled: give any new field a default."""
+    """All that an interval method may use. Each array has one column a component."""
 
-    #: One row.
-    point: Values
-    #: One row a replicate.
-    draws: Values
-    #: One row a deletion.
+    #: The statistic on the data, as one row, and on each resample.
+    observed: Values
+    resampled: Values
+    #: The statistic after each deletion, and the stratum of what was deleted.
     jackknife: Values | None = None
     jackknife_strata: Array | None = None
-    #: The estimate's own standard error, and each replicate's.
-    error: Array | None = None
-    errors: Array | None = None
+    #: For studentizing: one formula's standard error on the data, and on each resample.
+    estimate_se: Array | None = None
+    replicate_se: Array | None = None
     null_imposed: NullImposed | None = None
     #: Degrees of freedom of the standard error.
     df: Array | float = np.inf
-    #: The range in which the components are known to lie.
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-    unseen: Unseen | None = None
+    traits: Traits = field(default_factory=Traits)
+
+    @property
+    def count(self) -> int:
+        """The number of replicates."""
+        return len(self.resampled.raw)
 
     @property
     def estimate(self) -> Array:
         """The value on the full data."""
-        return self.point.known()[0]
+        return self.observed.known()[0]
 
     @property
     def replicates(self) -> Array:
         """The values on the resamples. This may be the stored array."""
-        known = self.draws.known()
+        known = self.resampled.known()
         unknown = np.isnan(self.estimate)
         return np.where(unknown, np.nan, known) if unknown.any() else known
 
-    def take(self, columns: slice | Array) -> "Evidence":
+    def take(self, columns: Positions) -> "Evidence":
         """Select components."""
         if isinstance(columns, np.ndarray) and len(columns) and (np.diff(columns) == 1).all():
             columns = slice(columns[0], columns[-1] + 1)  # a view, not a copy
         return replace(
             self,
-            point=self.point.take(columns),
-            draws=self.draws.take(columns),
+            observed=self.observed.take(columns),
+            resampled=self.resampled.take(columns),
             jackknife=self.jackknife and self.jackknife.take(columns),
-            error=None if self.error is None else self.error[columns],
-            errors=None if self.errors is None else self.errors[:, columns],
+            estimate_se=None if self.estimate_se is None else self.estimate_se[columns],
+            replicate_se=None if self.replicate_se is None else self.replicate_se[:, columns],
             null_imposed=self.null_imposed and self.null_imposed.take(columns),
             df=self.df[columns] if isinstance(self.df, np.ndarray) else self.df,
-            unseen=self.unseen and self.unseen.take(columns),
+            traits=self.traits.take(columns),
         )
 
-    def derive(self, convert: Callable[[Values], Values], weights: Array | None) -> "Evidence":
-        """Return the evidence for a function of the components; linear, if it has `weights`."""
+    def combine(self, weights: Array) -> "Evidence":
+        """Return the evidence for the linear combinations in the rows of `weights`."""
         df = np.broadcast_to(self.df, len(self.estimate))
         # A combination is known no better than the least known of its terms.
-        df = np.median(df) if weights is None else np.where(weights, df, df.max()).min(axis=1)
-        jackknife = self.jackknife and convert(self.jackknife)
-        return Evidence(
-            convert(self.point), convert(self.draws), jackknife, self.jackknife_strata, df=df
+        df = np.where(weights, df, df.max()).min(axis=1)
+        traits = self.traits.of_contrast(weights)
+        return self._converted(lambda values: values.combine(weights), df, traits)
+
+    def apply(self, function: Callable[[Array], Array]) -> "Evidence":
+        """Return the evidence for a function of each flat row of components."""
+        df = float(np.median(self.df))
+        return self._converted(lambda values: values.apply(function), df, self.traits.of_map())
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def on_log_scale(self) -> "Evidence":
+        """Return the evidence for the logarithms, with standard errors by the delta method."""
+        traits = Traits(self.traits.rule)
+        logs = self._converted(lambda values: Values(np.log(values.known())), self.df, traits)
+        if self.estimate_se is None or self.replicate_se is None:
+            return logs
+        return replace(
+            logs,
+            estimate_se=self.estimate_se / self.estimate,
+            replicate_se=self.replicate_se / self.replicates,
         )
 
     def moments(self) -> tuple[Array, Array]:
@@ -83,6 +104,11 @@ class Evidence:
 
     def covariance(self) -> Array:
         """Return the covariance, each pair from the replicates that have both values."""
+        if (size := len(self.estimate)) > _MOST_FOR_COVARIANCE:
+            raise ValueError(
+                f"The covariance of {size} components would take {size**2 / 2**27:.1f} GiB; the "
+                f"limit is {_MOST_FOR_COVARIANCE} components. Take those that you need with select."
+            )
         replicates = self.replicates
         se = self.moments()[1]
         finite = np.isfinite(replicates).astype(float)
@@ -98,12 +124,30 @@ class Evidence:
         typical = np.abs(centre(self.replicates)[1]).mean(axis=0)
         return 1e-14 * np.abs(self.estimate) + 1e-10 * typical
 
+    def missing(self) -> tuple[Array, Array]:
+        """Count the replicates that weigh against each lower limit, and against each upper one."""
+        replicates = self.replicates
+        return count_by_column(~(replicates > -np.inf)), count_by_column(~(replicates < np.inf))
 
+    def _converted(
+        self, convert: Callable[[Values], Values], df: Array | float, traits: Traits
+    ) -> "Evidence":
+        return Evidence(
+            convert(self.observed),
+            convert(self.resampled),
+            self.jackknife and convert(self.jackknife),
+            self.jackknife_strata,
+            df=df,
+            traits=traits,
+        )
+
+
+@stored_as("centring")
 @dataclass(frozen=True)
 class Centring:
-    """How replicates become a picture of the estimate's error. This is pickled."""
+    """How raw replicates become a picture of the estimate's error."""
 
-    #: The factor for deviations, for subsamples and small strata.
+    #: The factor for deviations, as for subsamples.
     rescale: float = 1.0
     #: Whether deviations are taken from the replicates' mean, not from the estimate.
     recentre: bool = False
@@ -116,15 +160,18 @@ class Centring:
         return estimate + self.rescale * (replicates - origin)
 
 
+@stored_as("provenance")
 @dataclass(frozen=True, eq=False)
-class Context:
-    """How the replicates came about. This is pickled: give any new field a default."""
+class Provenance:
+    """How the replicates came about. What has a default is unknown in format 1."""
 
     scheme: str
-    #: Which row of ``auto.PREFERENCES`` applies.
-    kind: str
+    #: Anything doubtful, one sentence each.
     notes: tuple[str, ...] = ()
-    #: Whether the statistic is a user's, and so may be one that the bootstrap fails for.
-    arbitrary: bool = False
-    #: For a model that selects features, each component's selection frequency.
-    selected: Array | None = None
+    n_rows: int | None = None
+    n_groups: int | None = None
+    #: The seed from which every draw can be made again.
+    entropy: int | None = None
+    #: The solver's values before any centring, from which a run can be extended. A result that
+    #: is derived from another has none.
+    raw_replicates: Values | None = None

@@ -1,5 +1,6 @@
 """Limits and p-values of flat evidence, under any combination of the options."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -8,10 +9,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from skboot._inference.auto import choose_methods
-from skboot._inference.evidence import Evidence
+from skboot._inference.evidence import TAIL, Evidence
 from skboot._inference.joint import MaxT
-from skboot._inference.methods import FROM_SPREAD, SIDES, STUDENTIZED, WIDENED, procedure
+from skboot._inference.methods import METHODS, Method
+from skboot._inference.procedures import SIDES, Procedure, tail_rank
 from skboot._inference.quantiles import Quantiles
+from skboot._inference.traits import Rule, Traits
 from skboot._support.checks import check_option
 from skboot._support.types import Array
 
@@ -38,112 +41,164 @@ def check_enough(count: int, alpha: float, smallest: float) -> None:
 
 
 class Inference:
-    """One method, or one for each component under "auto", against one alternative."""
+    """One method, or one for each component under "auto", against one alternative.
+
+    Parameters
+    ----------
+    evidence : Evidence
+    method, alternative : str
+    refused : ndarray of bool, optional
+        The components that are to get no limits.
+
+    Attributes
+    ----------
+    methods : ndarray of str
+        The name of each component's method.
+    traits : Traits
+        What was assumed. A method that is asked for by name is its formula and no more.
+    """
 
     def __init__(
-        self,
-        evidence: Evidence,
-        method: str,
-        alternative: str,
-        kind: str,
-        refused: Array | bool = False,
+        self, evidence: Evidence, method: str, alternative: str, refused: Array | bool = False
     ):
+        check_option("method", method, ["auto", *METHODS])
         check_option("alternative", alternative, SIDES)
         self.side = SIDES[alternative]
         self.automatic = method == "auto"
-        self._one_scale = self.automatic and kind == "distribution"
-        if not self.automatic:  # a named method is its formula and no more
-            evidence = replace(evidence, bounds=(-np.inf, np.inf), unseen=None)
-        self.evidence = evidence
-        self.unknown = np.isnan(evidence.estimate) | refused
+        self.traits = evidence.traits if self.automatic else Traits()
+        self._unknown = np.isnan(evidence.estimate) | refused
+        evidence = replace(evidence, traits=self.traits)
+        self._evidence = evidence.on_log_scale() if self.traits.log_scale else evidence
         if self.automatic:
-            self.methods = choose_methods(evidence, kind)
+            self.methods = choose_methods(self._evidence)
         else:
-            self.methods = np.full(len(self.unknown), method, dtype=object)
-        self.parts = []
-        for name in dict.fromkeys(self.methods):
-            columns = np.flatnonzero(self.methods == name)
-            part = evidence if len(columns) == len(self.methods) else evidence.take(columns)
-            self.parts.append((columns, procedure(part, name, self.side, self.smallest_p)))
+            _check_available(method, evidence)
+            self.methods = np.full(len(self._unknown), method, dtype=object)
 
     @property
     def smallest_alpha(self) -> float:
         """The error rate below which a limit would lie beyond the last replicate."""
         one_tail = self.side or set(self.methods) <= {"restricted"}
-        return (1 if one_tail else 2) / (len(self.evidence.draws.raw) + 1)
+        return (1 if one_tail else 2) / (self._evidence.count + 1)
 
     @property
     def smallest_p(self) -> float:
         """The same for p-values. A formula that is asked for by name is followed to its end."""
-        by_formula = not self.automatic and self.methods[0] in FROM_SPREAD
+        by_formula = not self.automatic and METHODS[self.methods[0]].from_spread
         return 1e-100 if by_formula else self.smallest_alpha
 
     def conf_int(self, alpha: float, largest_t: Array | None = None) -> Array:
         """Return limits of shape (n_components, 2); simultaneous ones, given `largest_t`."""
         check_alpha(alpha)
-        if not set(self.methods) <= set(FROM_SPREAD):
-            check_enough(len(self.evidence.draws.raw), alpha, self.smallest_alpha)
+        by_ranks = not self._where(lambda method: method.from_spread).all()
+        if by_ranks and self._exhaustive and alpha < (1 if self.side else 2) / self._evidence.count:
+            raise ValueError(
+                f"So few groups have only {self._evidence.count} patterns of signs, which cannot "
+                f"resolve alpha={alpha:g}. Use WildCluster(weights='webb'), which has more."
+            )
+        if by_ranks:
+            check_enough(self._evidence.count, alpha, self.smallest_alpha)
         limits = self._pointwise(alpha) if largest_t is None else self._joint(alpha, largest_t)
         if self.side:
             limits[:, int(self.side > 0)] = self.side * np.inf
-        limits[self.unknown] = np.nan
-        return np.clip(limits, *self.evidence.bounds)
+        limits[self._unknown] = np.nan
+        return np.clip(self._on_own_scale(limits), *self.traits.bounds)
 
     def largest_t(self) -> Array:
         """Return each replicate's largest t statistic."""
         return self._max_t.pivots.max(axis=1)
 
     def p_values(self, null: Array, adjust: str | None = None) -> Array:
-        """Return the p-value of each component's null value."""
+        """Return the p-value of each component's null value; NaN where it has no interval."""
         check_option("adjust", adjust, [None, "stepdown"])
-        p_values = np.empty(len(null))
-        for columns, part in self.parts:
-            p_values[columns] = part.p_values(null[columns])
-        low, high = self.evidence.bounds
+        low, high = self.traits.bounds
         impossible = ((null < low) & (self.side >= 0)) | ((null > high) & (self.side <= 0))
+        if self.traits.log_scale:
+            null = np.log(np.maximum(null, np.finfo(float).tiny))
+        p_values = np.empty(len(null))
+        for columns, procedure in self._procedures:
+            p_values[columns] = procedure.p_values(null[columns])
         p_values[impossible] = self.smallest_alpha
         if adjust:
             p_values = self._max_t.stepdown(null, p_values)
-        return np.where(self.unknown | np.isnan(null), np.nan, p_values)
+        # With both tails missing, a p-value would only measure how many replicates are.
+        unbounded = np.minimum(*self._evidence.missing()) >= tail_rank(TAIL, self._evidence.count)
+        return np.where(self._unknown | unbounded | np.isnan(null), np.nan, p_values)
 
     def monte_carlo_error(self, alpha: float) -> Array:
         """Estimate the standard deviation of the limits from one seed to another."""
-        null_imposed = self.evidence.null_imposed
-        count = len(self.evidence.draws.raw)
-        exact = (self.methods == "restricted") & bool(null_imposed and null_imposed.exhaustive)
+
+        def limits(share: float) -> Array:
+            return self._on_own_scale(self._pointwise(alpha * share))
+
+        count = self._evidence.count
         # The share of replicates beyond a limit is binomial.
-        tails = np.where(np.isin(self.methods, ["symmetric", "restricted"]), 1, 2)
+        tails = np.where(self._where(lambda method: method.folded), 1, 2)
         noise = np.sqrt(alpha * (tails - alpha) / count)
         with np.errstate(invalid="ignore"):
-            wide = self._pointwise(alpha * 0.6)
-            narrow = self._pointwise(alpha * 1.4)
-            from_ranks = np.abs(wide - narrow).mean(axis=1) * noise / (0.8 * alpha)
-            from_spread = np.diff(self._pointwise(alpha))[:, 0] / np.sqrt(8 * count)
-        error = np.where(np.isin(self.methods, FROM_SPREAD), from_spread, from_ranks)
-        return np.where(exact, 0.0, error)
+            from_ranks = np.abs(limits(0.6) - limits(1.4)).mean(axis=1) * noise / (0.8 * alpha)
+            from_spread = np.diff(limits(1))[:, 0] / np.sqrt(8 * count)
+        error = np.where(self._where(lambda method: method.from_spread), from_spread, from_ranks)
+        return np.zeros_like(error) if self._exhaustive else error
+
+    @property
+    def _exhaustive(self) -> bool:
+        """Whether the replicates are all that there are, so that more would change nothing."""
+        test = self._evidence.null_imposed
+        return test is not None and test.exhaustive
+
+    @cached_property
+    def _procedures(self) -> list[tuple[Array, Procedure]]:
+        procedures = []
+        for name in dict.fromkeys(self.methods):
+            columns = np.flatnonzero(self.methods == name)
+            everything = len(columns) == len(self.methods)
+            part = self._evidence if everything else self._evidence.take(columns)
+            procedures.append((columns, METHODS[name].procedure(part, self.side, self.smallest_p)))
+        return procedures
+
+    def _where(self, holds: Callable[[Method], bool]) -> Array:
+        """Find the components whose method has a property."""
+        found = np.zeros(len(self.methods), dtype=bool)
+        for columns, _ in self._procedures:
+            found[columns] = holds(METHODS[self.methods[columns[0]]])
+        return found
+
+    def _on_own_scale(self, limits: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(limits) if self.traits.log_scale else limits
 
     def _pointwise(self, alpha: float) -> Array:
         limits = np.empty((len(self.methods), 2))
-        for columns, part in self.parts:
-            limits[columns] = np.column_stack(part.limits(alpha))
+        for columns, procedure in self._procedures:
+            limits[columns] = np.column_stack(procedure.limits(alpha))
         return limits
 
     @cached_property
     def _max_t(self) -> MaxT:
-        studentize = np.isin(self.methods, STUDENTIZED)
         return MaxT(
-            self.evidence, studentize, np.isin(self.methods, WIDENED), self.side, self._one_scale
+            self._evidence,
+            studentize=self._where(lambda method: method.studentized),
+            widened=self._where(lambda method: method.widened),
+            side=self.side,
+            one_scale=self.traits.rule is Rule.DISTRIBUTION,
         )
 
     def _joint(self, alpha: float, largest_t: Array) -> Array:
         critical = max(Quantiles(largest_t[:, None]).upper(np.asarray(alpha))[0], 0.0)
         wider = self._max_t.limits(critical)
-        by_level = ~np.isin(self.methods, STUDENTIZED + WIDENED)
-        if by_level.any() and not self._one_scale:
+        by_level = ~self._where(lambda method: method.studentized or method.widened)
+        if by_level.any() and self.traits.rule is not Rule.DISTRIBUTION:
             # These methods keep their own shape, at the level that the critical value stands for.
             level = max(float(ndtr(-critical)), 1e-300) * (1 if self.side else 2)
             wider[by_level] = self._pointwise(level)[by_level]
         return _envelope(self._pointwise(alpha), wider)
+
+
+def _check_available(name: str, evidence: Evidence) -> None:
+    need = METHODS[name].need
+    if need is not None and not need.is_met(evidence):
+        raise ValueError(f"method={name!r} is not available: {need.remedy}.")
 
 
 def _envelope(first: Array, second: Array) -> Array:

@@ -16,6 +16,9 @@ from skboot._support.types import Array
 
 Limits = Callable[[Array], tuple[Array, Array]]
 
+#: BCa's bias correction, in standard errors, up to which 1,999 replicates hold both 95% limits.
+_MOST_BIAS = 0.6
+
 
 def normal(evidence: Evidence) -> Limits:
     """The estimate plus or minus z standard errors."""
@@ -28,12 +31,18 @@ def student(evidence: Evidence, se: Array | None = None) -> Limits:
     """The normal interval with Student's t in place of z."""
     estimate = evidence.estimate
     se = evidence.moments()[1] if se is None else se
+    df = with_replicates(evidence.df, evidence.count)
 
     def limits(tail: Array) -> tuple[Array, Array]:
-        margin = np.where(se == 0, 0, stdtrit(evidence.df, tail) * se)
+        margin = np.where(se == 0, 0, stdtrit(df, tail) * se)
         return estimate + margin, estimate - margin
 
     return limits
+
+
+def with_replicates(df: Array | float, count: int) -> Array | float:
+    """Lower the data's degrees of freedom for the noise of `count` replicates (Lam 2022)."""
+    return 1 / (1 / df + 1 / (count - 1))
 
 
 def jackknife_t(evidence: Evidence) -> Limits:
@@ -71,13 +80,21 @@ def symmetric(evidence: Evidence) -> Limits:
 
 
 def bca(evidence: Evidence) -> Limits:
-    """Efron's bias-corrected and accelerated quantiles."""
+    """Efron's bias-corrected and accelerated quantiles.
+
+    A large bias would push both limits onto the last replicate. So beyond a point the correction
+    goes on as a shift, of the size that it has for normal replicates.
+    """
     quantiles = Quantiles(evidence.replicates)
     ties = evidence.ties()
     deviations = evidence.replicates - evidence.estimate
     below = ((deviations < -ties).sum(axis=0) + (deviations <= ties).sum(axis=0)) / 2
     count = np.maximum(quantiles.size - quantiles.missing, 1)
-    z0 = ndtri(np.clip(below, 0.5, count - 0.5) / count)
+    bias = ndtri(np.clip(below, 0.5, count - 0.5) / count)
+    z0 = np.clip(bias, -_MOST_BIAS, _MOST_BIAS)
+    with np.errstate(invalid="ignore"):
+        rest = evidence.estimate - quantiles.lower(ndtr(z0))
+    shift = np.where((bias != z0) & np.isfinite(rest), 2 * rest, 0.0)
     a = Jackknife.of(evidence).acceleration(ties)
 
     def level(z: Array) -> Array:
@@ -85,7 +102,7 @@ def bca(evidence: Evidence) -> Limits:
 
     def limits(tail: Array) -> tuple[Array, Array]:
         z = ndtri(tail)
-        return quantiles.lower(level(z)), quantiles.upper(1 - level(-z))
+        return quantiles.lower(level(z)) + shift, quantiles.upper(1 - level(-z)) + shift
 
     return limits
 
@@ -103,12 +120,12 @@ def widen(z: Array | float, df: Array | float) -> Array:
 
 def t_statistics(evidence: Evidence) -> tuple[Array, Array]:
     """Return each replicate's deviation over its own error, and the estimate's error."""
-    assert evidence.error is not None
-    assert evidence.errors is not None
+    assert evidence.estimate_se is not None
+    assert evidence.replicate_se is not None
     deviations = evidence.replicates - evidence.estimate
     with np.errstate(invalid="ignore", divide="ignore"):
-        statistics = np.where(np.isinf(deviations), deviations, deviations / evidence.errors)
-    return np.where(np.abs(deviations) <= evidence.ties(), 0.0, statistics), evidence.error
+        statistics = np.where(np.isinf(deviations), deviations, deviations / evidence.replicate_se)
+    return np.where(np.abs(deviations) <= evidence.ties(), 0.0, statistics), evidence.estimate_se
 
 
 def _tail_of(z: Array) -> Array:

@@ -8,9 +8,11 @@ from scipy.special import fdtrc, ndtri, stdtr
 
 from skboot._inference.evidence import TAIL, Evidence
 from skboot._inference.intervals import t_statistics, widen
+from skboot._support.public import public
 from skboot._support.types import Array
 
 
+@public("skboot")
 class WaldTest(NamedTuple):
     """The outcome of a joint test.
 

@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skboot._support.types import Array
+from skboot._storage.state import stored_as
+from skboot._support.types import Array, Positions
 
 _TIES = 1e-9
 _FARTHEST = 1e4
 
 
+@stored_as("null imposed")
 @dataclass(frozen=True, eq=False)
 class NullImposed:
     """The replicates' t statistics as functions of the null value."""
@@ -25,26 +27,33 @@ class NullImposed:
     #: Whether the replicates are all the sign vectors, rather than a random sample of them.
     exhaustive: bool
 
-    def take(self, columns: slice | Array) -> "NullImposed":
+    def take(self, columns: Positions) -> "NullImposed":
         """Select terms."""
         return replace(self, polynomials=self.polynomials[:, columns])
 
     def p_values(self, t: Array, side: int) -> Array:
         """Test at each term's `t`. `side` is 1 against greater values, -1 against less, or 0."""
-        observed = t[:, None]
-        excess = _excess(self.polynomials, observed, side)
-        extra = 0 if self.exhaustive else 1
-        return ((~(excess < 0)).sum(axis=1) + extra) / (excess.shape[1] + extra)
+        excess = _excess(self.polynomials, t[:, None], side)
+        sample = 0 if self.exhaustive else 1
+        p_values = ((~(excess < 0)).sum(axis=1) + sample) / (excess.shape[1] + sample)
+        return np.maximum(p_values, self._least_p(two_sided=not side))
 
     def critical(self, alpha: float, sign: int, two_sided: bool) -> Array:
         """Find the t statistic, on the side `sign`, at which the test starts to reject."""
-        size = self.polynomials.shape[2]
-        extra = 0 if self.exhaustive else 1
-        allowed = int(alpha * (size + extra) + 1e-9) - extra
+        sample = 0 if self.exhaustive else 1
+        allowed = int(alpha * (self.polynomials.shape[2] + sample) + 1e-9) - sample
         terms = self.polynomials.swapaxes(0, 1)
-        return np.array(
-            [_crossing(term, allowed, sign, 0 if two_sided else sign) for term in terms]
-        )
+        if alpha < self._least_p(two_sided):  # so few groups cannot give so small a p-value
+            return np.full(len(terms), np.inf)
+        side = 0 if two_sided else sign
+        return np.array([_crossing(term, allowed, sign, side) for term in terms])
+
+    def _least_p(self, two_sided: bool) -> float:
+        """Return the share of all sign vectors that stand for the sample and its mirror image.
+
+        Adjusted residuals move their statistics a little off the sample's, but they still count.
+        """
+        return (1 + two_sided) / self.polynomials.shape[2] if self.exhaustive else 0.0
 
 
 def _excess(polynomials: Array, t: Array | float, side: int) -> Array:

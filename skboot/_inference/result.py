@@ -1,24 +1,27 @@
 """The result of every bootstrap in skboot."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skboot._inference.auto import kind_of_map, refuse_extremes
-from skboot._inference.components import Components, name_of
-from skboot._inference.evidence import Context, Evidence
+from skboot._inference.auto import report_extremes
+from skboot._inference.components import Components, Numbers, name_of
+from skboot._inference.evidence import Evidence, Provenance
 from skboot._inference.inference import Inference
 from skboot._inference.joint import WaldTest, wald
 from skboot._inference.summary import Summary
 from skboot._inference.tabulate import tabulate
-from skboot._inference.values import Values
-from skboot._support.types import Array
+from skboot._inference.traits import Rule
+from skboot._storage.state import Stored
+from skboot._support.public import public
+from skboot._support.types import Array, Value
 
 
-class BootstrapResult:
+@public("skboot")
+class BootstrapResult(Stored):
     """An estimate and its bootstrap replicates, from which intervals and tests follow.
 
     :func:`~skboot.bootstrap` returns one, and a fitted model holds one as ``result_``.
@@ -38,10 +41,10 @@ class BootstrapResult:
     (2,)
     """
 
-    def __init__(self, evidence: Evidence, components: Components, context: Context):
+    def __init__(self, evidence: Evidence, components: Components, provenance: Provenance):
         self._evidence = evidence
         self._components = components
-        self._context = context
+        self._provenance = provenance
 
     @property
     def names(self) -> list[str]:
@@ -49,7 +52,7 @@ class BootstrapResult:
         return list(self._components.names)
 
     @property
-    def estimate(self) -> Any:
+    def estimate(self) -> Array:
         """The statistic on the full data; NaN where the data do not identify it."""
         return self._shaped(self._evidence.estimate.copy())
 
@@ -59,12 +62,12 @@ class BootstrapResult:
         return self._evidence.replicates.reshape(-1, *self._components.shape).copy()
 
     @property
-    def standard_error(self) -> Any:
+    def standard_error(self) -> Array:
         """The replicates' standard deviation, with divisor B - 1."""
         return self._shaped(self._evidence.moments()[1])
 
     @property
-    def bias(self) -> Any:
+    def bias(self) -> Array:
         """The replicates' mean less the estimate."""
         return self._shaped(self._evidence.moments()[0])
 
@@ -78,6 +81,14 @@ class BootstrapResult:
         """The number of replicates that lack a finite value which other replicates have."""
         finite = np.isfinite(self._evidence.replicates)
         return int((~finite[:, finite.any(axis=0)]).any(axis=1).sum())
+
+    @property
+    def entropy(self) -> int | None:
+        """The ``random_state`` that makes the same draws again, even if none was set.
+
+        None for a result that skboot 0.1 stored.
+        """
+        return self._provenance.entropy
 
     def conf_int(
         self,
@@ -112,18 +123,19 @@ class BootstrapResult:
 
     def p_values(
         self,
-        null: ArrayLike = 0.0,
+        null: Numbers = None,
         *,
         method: str = "auto",
         alternative: str = "two-sided",
         adjust: str | None = None,
-    ) -> Any:
+    ) -> Array:
         """Test each component. `null` lies outside the 1 - alpha interval exactly if p <= alpha.
 
         Parameters
         ----------
-        null : float, array-like or dict, default=0.0
+        null : float, array-like or dict, optional
             The values to test, broadcast to the estimate's shape. A dict or Series goes by name.
+            None is 1 for a ratio, and otherwise 0.
         method, alternative : str
             As in :meth:`conf_int`.
         adjust : {None, "stepdown"}, default=None
@@ -132,8 +144,9 @@ class BootstrapResult:
         Returns
         -------
         ndarray of the estimate's shape
+            NaN for a component that has no interval.
         """
-        nulls = self._components.nulls(null)
+        nulls = self._nulls(null)
         return self._shaped(self._inference(method, alternative).p_values(nulls, adjust))
 
     def summary(
@@ -141,14 +154,18 @@ class BootstrapResult:
         alpha: float = 0.05,
         *,
         method: str = "auto",
+        null: Numbers = None,
         transform: Callable[[Array], Array] | None = None,
     ) -> Summary:
-        """Tabulate the estimates, with limits and p-values against zero.
+        """Tabulate the estimates, with their limits and, if there is a null, p-values.
 
         Parameters
         ----------
         alpha, method
             As in :meth:`conf_int`.
+        null : float, array-like or dict, optional
+            The values to test. None is the natural null: 0 for coefficients, differences and
+            correlations, and 1 for ratios. Anything else has none, and shows no p-values.
         transform : callable, optional
             A monotone function for the estimates and limits, such as ``np.exp`` for odds ratios.
             The standard error and bias are then those of the transformed replicates, and the
@@ -158,11 +175,16 @@ class BootstrapResult:
         -------
         Summary
         """
+        evidence = self._evidence
+        natural = evidence.traits.null
+        if null is None and evidence.traits.selection_frequency is None:
+            null = natural
+        rest = np.nan if natural is None else natural
+        nulls = None if null is None else self._components.nulls(null, rest)
         inference = self._inference(method, "two-sided")
-        summary = tabulate(inference, self.names, self._context, alpha, transform)
-        return replace(summary, shows_p_values=self._evidence.bounds[0] < 0)
+        return tabulate(evidence, inference, self.names, self._provenance, alpha, nulls, transform)
 
-    def map(self, function: Callable[[Any], Any]) -> "BootstrapResult":
+    def map(self, function: Callable[[Array], Value]) -> "BootstrapResult":
         """Return the result for a function of the estimate.
 
         Parameters
@@ -175,7 +197,7 @@ class BootstrapResult:
         -------
         BootstrapResult
         """
-        first = function(self._shaped(self._evidence.point.raw[0].copy()))
+        first = function(self._shaped(self._evidence.observed.raw[0].copy()))
         components = Components.of(first, name_of(function))
 
         def flat(row: Array) -> Array:
@@ -186,7 +208,7 @@ class BootstrapResult:
             return components.flatten(value)
 
         with np.errstate(all="ignore"):
-            return self._derive(lambda values: values.apply(flat), components)
+            return self._derived(self._evidence.apply(flat), components)
 
     def select(self, terms: str | int | Iterable[str | int]) -> "BootstrapResult":
         """Return the result for some components, as for a simultaneous interval of those alone.
@@ -203,7 +225,9 @@ class BootstrapResult:
         columns = self._components.positions(terms)
         return self._take(columns, columns.shape)
 
-    def contrast(self, first: str | int | ArrayLike, second: Any = None) -> "BootstrapResult":
+    def contrast(
+        self, first: str | int | ArrayLike, second: str | int | None = None
+    ) -> "BootstrapResult":
         """Return the result for a difference, or for any linear combinations.
 
         A combination that the data identify is right even if its terms alone are not.
@@ -231,31 +255,37 @@ class BootstrapResult:
             given = own.weights(first)
             weights = np.atleast_2d(given)
             components = Components.of(given[..., 0], "contrast")
-        return self._derive(lambda values: values.combine(weights), components, weights)
+        return self._derived(self._evidence.combine(weights), components)
 
-    def wald_test(self, terms: str | Sequence[Any] | Array, null: ArrayLike = 0.0) -> WaldTest:
+    def wald_test(self, terms: Numbers, null: Numbers = None) -> WaldTest:
         """Test that several components, or linear combinations, all equal `null`.
 
         Parameters
         ----------
-        terms : sequence of str or int, or array-like of shape (n_restrictions, len(names))
-            Names or positions, or a matrix of weights.
-        null : float or array-like, default=0.0
+        terms : sequence of str or int, or array-like of shape (n_restrictions, len(names)), or dict
+            Names or positions; or weights, as a matrix, a vector of floats or by name.
+        null : float or array-like, optional
+            As in :meth:`p_values`.
 
         Returns
         -------
         WaldTest
             With ``statistic``, ``pvalue`` and ``df``.
         """
-        if np.ndim(terms) == 2:
+        given = np.asarray(terms)
+        by_name = isinstance(terms, Mapping) or (hasattr(terms, "keys") and _named_weights(terms))
+        if by_name or given.ndim == 2 or given.dtype.kind == "f":
             tested = self.contrast(terms)
         else:
             tested = self.select(terms)
-            if len(set(tested.names)) < len(tested.names):
+            repeats = len(set(tested.names)) < len(tested.names)
+            signed = given.dtype.kind == "i" and given.size == len(self.names) and given.min() < 0
+            if repeats or signed:
                 raise ValueError(
-                    f"{terms!r} names a term twice. Pass weights as a matrix: [[...]]."
+                    f"{terms!r} reads as weights rather than as distinct terms. Pass weights as a "
+                    "matrix, [[...]], and terms by name."
                 )
-        return wald(tested._evidence, tested._components.nulls(null))
+        return wald(tested._evidence, tested._nulls(null))
 
     def plot(self, terms: Sequence[str | int] | None = None, **settings: Any) -> Any:
         """Plot the replicates' distributions, with estimates and limits. Needs matplotlib.
@@ -280,7 +310,7 @@ class BootstrapResult:
             return (
                 f"BootstrapResult(estimate={np.asarray(self.estimate)!s}, "
                 f"standard_error={np.asarray(self.standard_error)!s}, "
-                f"n_resamples={len(self._evidence.draws.raw)})"
+                f"n_resamples={self._evidence.count})"
             )
 
     def _repr_html_(self) -> str | None:
@@ -289,26 +319,33 @@ class BootstrapResult:
         except ValueError:  # a notebook then shows the plain repr
             return None
 
-    def _shaped(self, flat: Array) -> Any:
+    def _shaped(self, flat: Array) -> Array:
         return flat.reshape(self._components.shape)[()]
 
+    def _nulls(self, null: Numbers) -> Array:
+        traits = self._evidence.traits
+        if null is None and traits.rule is Rule.IMPORTANCE:
+            raise ValueError(
+                "A feature importance is above 0 even for pure noise, so a test of 0 says nothing. "
+                "Pass null=, or test a difference of importances with contrast."
+            )
+        natural = traits.null or 0.0
+        return self._components.nulls(natural if null is None else null, natural)
+
     def _inference(self, method: str, alternative: str) -> Inference:
-        check = method == "auto" and self._context.arbitrary
-        refused = refuse_extremes(self._evidence, self.names) if check else False
-        return Inference(self._evidence, method, alternative, self._context.kind, refused)
+        refused: Array | bool = False
+        if method in ("auto", "bca", "expanded-bca"):
+            refused = report_extremes(self._evidence, self.names, refuse=method == "auto")
+        return Inference(self._evidence, method, alternative, refused)
 
     def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
         components = Components(shape, tuple(self._components.names[i] for i in columns))
-        selected = self._context.selected
-        context = replace(self._context, selected=None if selected is None else selected[columns])
-        return BootstrapResult(self._evidence.take(columns), components, context)
+        return self._derived(self._evidence.take(columns), components)
 
-    def _derive(
-        self,
-        convert: Callable[[Values], Values],
-        components: Components,
-        weights: Array | None = None,
-    ) -> "BootstrapResult":
-        kind = self._context.kind if weights is not None else kind_of_map(self._context.kind)
-        context = replace(self._context, kind=kind, selected=None)
-        return BootstrapResult(self._evidence.derive(convert, weights), components, context)
+    def _derived(self, evidence: Evidence, components: Components) -> "BootstrapResult":
+        return BootstrapResult(evidence, components, replace(self._provenance, raw_replicates=None))
+
+
+def _named_weights(series: Numbers) -> bool:
+    """Tell a Series of weights from one that lists terms, or masks them."""
+    return np.asarray(series).dtype.kind in "if" and list(series.keys()) != list(range(len(series)))

@@ -4,18 +4,20 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
 import numpy as np
 
+from skboot._storage.state import Stored
+from skboot._support.public import public
 from skboot._support.text import align, shorten_all
-from skboot._support.types import Array
+from skboot._support.types import Array, Table
 
 _MAX_ROWS = 40
 
 
+@public("skboot")
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary:
+class Summary(Stored):
     """Estimates with their standard errors, limits and p-values. It prints as text and HTML.
 
     Attributes
@@ -24,7 +26,7 @@ class Summary:
         One name a row.
     columns : dict of str to ndarray
         ``estimate``, ``se``, ``bias``, ``lower``, ``upper`` and ``p_value``; for a model that
-        selects features, also ``selection_frequency``, and its p-values are NaN.
+        selects features, also ``selection_frequency``. A p-value is NaN where nothing was tested.
     monte_carlo_error : ndarray
         The standard deviation of each row's limits from one seed to another.
     scheme, method : str
@@ -35,8 +37,11 @@ class Summary:
     smallest_p : float
         The least p-value that the method can give.
     shows_p_values : bool
-        False for what cannot be negative, such as an AUC or an importance. The printed table
-        then leaves out the test of zero.
+        False if there is no null to test. The printed table then has no such column.
+    null : ndarray, optional
+        The value that each row was tested against.
+    n_rows, n_groups : int, optional
+        The size of the data.
     """
 
     names: list[str]
@@ -49,8 +54,11 @@ class Summary:
     notes: list[str]
     smallest_p: float = 0.0
     shows_p_values: bool = True
+    null: Array | None = None
+    n_rows: int | None = None
+    n_groups: int | None = None
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> Table:
         """Return the whole table at full precision, indexed by name.
 
         Returns
@@ -82,10 +90,17 @@ class Summary:
         )
 
     def _heading(self) -> list[str]:
-        return [
-            f"Scheme: {self.scheme}, {self.n_resamples} replicates",
-            f"Intervals: {100 * (1 - self.alpha):g}% {self.method}",
-        ]
+        run = f"Scheme: {self.scheme}, {self.n_resamples} replicates"
+        if self.n_rows is not None:
+            run += f"; {self.n_rows} rows"
+        if self.n_groups is not None:
+            run += f" in {self.n_groups} groups"
+        intervals = f"Intervals: {100 * (1 - self.alpha):g}% {self.method}"
+        if self.null is not None and self.null.any():
+            values = self.null[:1] if (self.null == self.null[0]).all() else self.null
+            listed = ", ".join(f"{value:g}" for value in values[:12])
+            intervals += f"; tests against a null of {listed}{', ...' * (len(values) > 12)}"
+        return [run, intervals]
 
     def _footer(self) -> list[str]:
         notes = list(self.notes)
@@ -102,7 +117,7 @@ class Summary:
 
     def _rows(self) -> list[list[str]]:
         keys = ["estimate", "se", "bias", "lower", "upper"]
-        last = self._last_column()
+        last = self._last_columns()
         n = len(self.names)
         half = _MAX_ROWS // 2 - 5
 
@@ -120,15 +135,18 @@ class Summary:
             *map(row, range(n - half, n)),
         ]
 
-    def _last_column(self) -> dict[str, Callable[[int], str]]:
+    def _last_columns(self) -> dict[str, Callable[[int], str]]:
+        cells: dict[str, Callable[[int], str]] = {}
+        if self.shows_p_values and not np.isnan(self.columns["p_value"]).all():
+            cells["p_value"] = lambda i: self._p_value(self.columns["p_value"][i])
         if (shares := self.columns.get("selection_frequency")) is not None:
-            return {"selected": lambda i: f"{shares[i]:.0%}"}
-        if self.shows_p_values:
-            return {"p_value": lambda i: self._p_value(self.columns["p_value"][i])}
-        return {}
+            cells["selected"] = lambda i: f"{shares[i]:.0%}"
+        return cells
 
     def _p_value(self, p: float) -> str:
         floor = max(np.ceil(1000 * self.smallest_p - 1e-9) / 1000, 0.001)
+        if np.isnan(p):
+            return ""
         return f"<={floor:.3f}" if p <= floor else f"{p:.3f}"
 
 

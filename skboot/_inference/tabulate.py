@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skboot._inference.auto import ON_THE_EDGE, on_the_edge
 from skboot._inference.components import name_of
-from skboot._inference.evidence import Context, Evidence
+from skboot._inference.evidence import Evidence, Provenance
 from skboot._inference.inference import Inference
 from skboot._inference.summary import Summary
+from skboot._inference.traits import Rule
 from skboot._inference.values import Values
 from skboot._support.text import listing
 from skboot._support.types import Array
@@ -16,57 +18,96 @@ Transform = Callable[[Array], Array]
 
 
 def tabulate(
+    evidence: Evidence,
     inference: Inference,
     names: list[str],
-    context: Context,
+    provenance: Provenance,
     alpha: float,
+    null: Array | None,
     transform: Transform | None,
 ) -> Summary:
-    """Gather the estimates, limits and p-values, with a note on anything unsolved."""
+    """Gather the estimates, limits and any p-values, with a note on anything doubtful."""
+    labels = np.array(names)
     limits = inference.conf_int(alpha)
     noise = inference.monte_carlo_error(alpha)
-    shown = inference.evidence
-    labels = np.array(names)
-    notes = [*context.notes, *_doubts(labels, shown, limits, explained=bool(context.notes))]
+    doubts = _doubts(evidence, inference, limits, alpha, explained=bool(provenance.notes))
+    notes = [*provenance.notes]
+    notes += [text.format(listing(labels[mask])) for text, mask in doubts.items() if mask.any()]
+    shown = evidence
     if transform is not None:
         with np.errstate(all="ignore"):
             shown = Evidence(
                 Values(transform(shown.estimate[None])), Values(transform(shown.replicates))
             )
             limits, noise = _transformed(transform, labels, limits, noise)
-        tests = "; p-values test zero before it" if context.selected is None else ""
+        tests = (
+            ""
+            if null is None
+            else f"; p-values test {'the null' if null.any() else 'zero'} before it"
+        )
         notes.append(f"Shown after {name_of(transform, 'the transform')}{tests}.")
     bias, se = shown.moments()
-    columns = {"estimate": shown.estimate.copy(), "se": se, "bias": bias}
-    columns |= {"lower": limits[:, 0], "upper": limits[:, 1]}
-    if context.selected is None:
-        columns["p_value"] = inference.p_values(np.zeros(len(se)))
-    else:
-        columns |= {"p_value": np.full(len(se), np.nan), "selection_frequency": context.selected}
-    method = _describe(inference.methods, labels)
-    count = len(shown.draws.raw)
+    columns = {
+        "estimate": shown.estimate.copy(),
+        "se": se,
+        "bias": bias,
+        "lower": limits[:, 0],
+        "upper": limits[:, 1],
+        "p_value": np.full(len(se), np.nan) if null is None else inference.p_values(null),
+    }
+    if evidence.traits.selection_frequency is not None:
+        columns["selection_frequency"] = evidence.traits.selection_frequency
     return Summary(
-        names, columns, noise, context.scheme, method, count, alpha, notes, inference.smallest_p
+        names=names,
+        columns=columns,
+        monte_carlo_error=noise,
+        scheme=provenance.scheme,
+        method=_describe(inference, labels),
+        n_resamples=evidence.count,
+        alpha=alpha,
+        notes=notes,
+        smallest_p=inference.smallest_p,
+        shows_p_values=null is not None,
+        null=null,
+        n_rows=provenance.n_rows,
+        n_groups=provenance.n_groups,
     )
 
 
-def _describe(methods: Array, labels: Array) -> str:
+def _describe(inference: Inference, labels: Array) -> str:
+    methods = inference.methods
     usual, *others = sorted(dict.fromkeys(methods), key=lambda name: -(methods == name).sum())
-    return "; ".join([usual, *(f"{m} for {listing(labels[methods == m], 3)}" for m in others)])
+    text = "; ".join([usual, *(f"{m} for {listing(labels[methods == m], 3)}" for m in others)])
+    return f"{text}, on the log scale" if inference.traits.log_scale else text
 
 
-def _doubts(labels: Array, evidence: Evidence, limits: Array, explained: bool) -> list[str]:
-    no_width = limits[:, 0] == limits[:, 1]
-    missing = ~np.isfinite(evidence.replicates).all(axis=0) & (not explained)
-    refused = np.isnan(limits[:, 0]) & ~np.isnan(evidence.estimate)
+def _doubts(
+    evidence: Evidence, inference: Inference, limits: Array, alpha: float, explained: bool
+) -> dict[str, Array]:
+    """Return each sentence that a summary may add, with the components that it holds for."""
+    replicates = evidence.replicates
+    bias, se = evidence.moments()
+    ties = evidence.ties()
+    varies = se > ties
+    no_width = limits[:, 1] <= limits[:, 0] + ties
+    biased = varies & (np.abs(bias) > se) & (evidence.traits.rule is not Rule.SUBSAMPLE)
     doubts = {
-        "The interval of {} has no width: it does not vary here, but may in new data.": no_width,
-        "{} has no finite value in some replicates, which counts against the interval.": missing,
-        "The bootstrap fails for {}, as for a sample's maximum.": refused,
+        "The interval of {} has no width: it does not vary here, but may in new data.": (
+            no_width & ~varies
+        ),
+        "The interval of {} has no width, since nearly all replicates lie on one value. With "
+        "such a point mass it may cover too little.": no_width & varies,
+        "The replicates of {} are biased by more than a standard error, as when a statistic "
+        "counts repeated rows against a resample. The interval is only a rough guide.": biased,
+        "{} has no finite value in some replicates, which counts against the interval.": (
+            ~np.isfinite(replicates).all(axis=0) & (not explained)
+        ),
+        ON_THE_EDGE: on_the_edge(evidence),
     }
-    if evidence.unseen is not None:
-        doubts |= evidence.unseen.doubts(evidence.estimate, limits)
-    return [text.format(listing(labels[mask])) for text, mask in doubts.items() if mask.any()]
+    for allowance in inference.traits.allowances:
+        reach = allowance.reach(evidence.estimate, np.asarray(alpha), np.asarray(alpha / 2))
+        doubts[allowance.note] = (np.column_stack(reach) == limits).any(axis=1)
+    return doubts
 
 
 def _transformed(

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skboot._support.types import Array
+from skboot._storage.state import stored_as
+from skboot._support.types import Array, Positions
 
 
+@stored_as("values")
 @dataclass(frozen=True, eq=False)
 class Values:
     """Rows of numbers, one row a fit.
 
-    A fit that has lost rank has many solutions. `raw` holds one, and `null_direction` a generic step to
-    another. Whatever that step changes is not identified, while a contrast or a prediction that
-    it leaves alone still is.
+    A fit that has lost rank has many solutions. `raw` holds one, and `null_direction` is a generic
+    step from it to another: a vector in the null space of the design. Whatever that step changes
+    is not identified, while a contrast or a prediction that it leaves alone still is.
     """
 
     raw: Array
@@ -23,19 +25,17 @@ class Values:
     @classmethod
     def of(cls, raw: Array, null_direction: Array | None) -> "Values":
         """Build values, and store no null direction if it is all zero."""
-        return cls(
-            raw, null_direction if null_direction is not None and null_direction.any() else None
-        )
+        if null_direction is None or not null_direction.any():
+            return cls(raw)
+        return cls(raw, null_direction)
 
     def known(self) -> Array:
         """Return the values, with NaN for those that are not identified."""
-        return (
-            self.raw
-            if self.null_direction is None
-            else np.where(self.null_direction == 0, self.raw, np.nan)
-        )
+        if self.null_direction is None:
+            return self.raw
+        return np.where(self.null_direction == 0, self.raw, np.nan)
 
-    def take(self, columns: slice | Array) -> "Values":
+    def take(self, columns: Positions) -> "Values":
         """Select columns."""
         everything = np.arange(self.raw.shape[1])
         if np.array_equal(everything[columns], everything):
@@ -69,7 +69,7 @@ class Values:
         return Values(raw, null_direction).settled()
 
     def settled(self) -> "Values":
-        """Drop null direction that is mere rounding beside the spread of the values."""
+        """Zero the null direction where it is mere rounding beside the spread of the values."""
         if self.null_direction is None:
             return self
         typical = np.abs(centre(self.raw)[1]).mean(axis=0)
@@ -100,7 +100,7 @@ def cancel(null_direction: Array, weights: Array) -> Array:
 
 
 def change(before: Array, after: Array) -> Array:
-    """Return how a function's value changed along the null direction, exactly zero if by rounding."""
+    """Return how a function's value changed along the null direction; zero if by rounding."""
     same = np.isclose(before, after, rtol=1e-9, atol=0, equal_nan=True)
     with np.errstate(invalid="ignore"):
         return np.where(same, 0.0, np.nan_to_num(after - before, nan=1, posinf=1, neginf=1))

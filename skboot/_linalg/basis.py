@@ -31,7 +31,7 @@ class Basis:
         The ridge penalty.
     null_direction : ndarray of shape (1 + n_features,)
         A generic direction in which the coefficients can move without changing the fit; zero at
-        full rank. A linear function of them is identified exactly if it maps `null_direction` to zero.
+        full rank. A linear function of them is identified exactly if it maps this to zero.
     scale : ndarray of shape (n_features,)
         The spread of each column.
     mean : ndarray of shape (n_features,)

@@ -165,3 +165,9 @@ def effective_df(basis: Basis, by_unit: Callable[[Array], Array] | None) -> Arra
         second += np.einsum("ij,ij->j", shares, shares)
     with np.errstate(invalid="ignore"):
         return np.nan_to_num(first**2 / second, nan=np.inf)
+
+
+def variance_shares(basis: Basis, term: int) -> Array:
+    """Return each row's share of one coefficient's variance, for errors of equal variance."""
+    squares = basis.weights * basis.dot(basis.to_coef[term]) ** 2
+    return squares / (squares.sum() or 1.0)

@@ -158,6 +158,7 @@ class HessianFree:
     def _gradient(self, replicates: _Replicates, theta: Array) -> tuple[Array, Array]:
         space = self.space
         eta = self.eta + space.dot(theta) if theta.any() else self.eta
+        eta = np.broadcast_to(eta, np.broadcast_shapes(eta.shape, replicates.y.shape))
         scores = self.family.gradient(eta, replicates.y) * replicates.weights
         pull = replicates.ridge * (self.coef + each(space.to_coef, theta))
         return eta.astype(self.dtype), space.project(scores) + each(space.to_coef.T, pull)

@@ -54,7 +54,7 @@ class LeastSquares:
 
     @cached_property
     def null_direction(self) -> Array:
-        """The basis' null direction for each output, at a size that shows beside the coefficients."""
+        """A null direction for each output, large enough to show beside the coefficients."""
         if not self.basis.null_direction.any():
             return np.zeros_like(self.coef)
         spread = self.Y.std(axis=0)

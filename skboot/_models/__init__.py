@@ -1,1 +1,1 @@
-"""What skboot knows of scikit-learn's estimators: how to refit them, and how to read them."""
+"""A wrapped model: fitting its clones, reading their terms, and solving its resamples."""

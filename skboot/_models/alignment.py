@@ -111,7 +111,7 @@ class Aligner:
         """
         design = fit.design
         incomparable = alignment.incomparable
-        if self.design is None or not design.fit_intercept or len(design.y) != len(fit.origin):
+        if self.design is None or not design.fit_intercept or fit.parts.samplers:
             return alignment
         own = np.setdiff1d(np.arange(design.X.shape[1]), alignment.position)
         full = dense(self.design[np.searchsorted(self.origin, fit.origin)][:, incomparable])

@@ -1,71 +1,138 @@
 """Recognising pipelines whose final estimator sees the same columns in every replicate."""
 
+from dataclasses import dataclass
+from numbers import Integral
+
 import numpy as np
 from sklearn import get_config
 from sklearn import preprocessing as pre
 from sklearn.compose import ColumnTransformer
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from skboot._data.tables import as_design, has_missing, take
 from skboot._data.training import TrainingData
+from skboot._linalg.matrices import dense
 from skboot._models.fitter import Fit
+from skboot._objectives.base import NotBatchableError
 from skboot._sklearn.columns import SCALERS, Trace
-from skboot._sklearn.structure import nested
-from skboot._sklearn.vocabulary import ENCODERS
-from skboot._support.types import Array, Estimator
+from skboot._sklearn.structure import Steps, nested
+from skboot._support.checks import changed_parameters
+from skboot._support.compat import has_callbacks
+from skboot._support.types import Array, Estimator, Matrix, Table
+from skboot._support.warnings import record
 
-_CONTAINERS = (Pipeline, ColumnTransformer, FeatureUnion)
-_LEARN_NOTHING = (
-    *(pre.FunctionTransformer, pre.PolynomialFeatures, pre.Normalizer, pre.Binarizer),
-    *(FrozenEstimator, *ENCODERS, *_CONTAINERS),
-)
+#: The steps that a resample leaves alone or only rescales, with the parameters that are known not
+#: to change that. Any other parameter has to be at its default.
+_FIXED_STEPS = {
+    Pipeline: "steps memory verbose",
+    ColumnTransformer: (
+        "transformers remainder sparse_threshold n_jobs transformer_weights verbose "
+        "verbose_feature_names_out force_int_remainder_cols"
+    ),
+    FeatureUnion: "transformer_list n_jobs transformer_weights verbose verbose_feature_names_out",
+    pre.FunctionTransformer: (
+        "func inverse_func validate accept_sparse check_inverse feature_names_out kw_args "
+        "inv_kw_args"
+    ),
+    pre.PolynomialFeatures: "degree interaction_only include_bias order",
+    pre.Normalizer: "norm",
+    pre.Binarizer: "threshold",
+    pre.OneHotEncoder: (
+        "categories drop sparse_output dtype handle_unknown min_frequency max_categories "
+        "feature_name_combiner"
+    ),
+    pre.OrdinalEncoder: (
+        "categories dtype handle_unknown unknown_value encoded_missing_value min_frequency "
+        "max_categories"
+    ),
+    pre.StandardScaler: "with_mean with_std",
+    pre.MinMaxScaler: "feature_range",
+    pre.MaxAbsScaler: "",
+    pre.RobustScaler: "with_centering with_scaling quantile_range unit_variance",
+    SimpleImputer: "missing_values strategy fill_value keep_empty_features",
+}
 
 
-class NotBatchableError(Exception):
-    """Says why a model has to be refitted."""
+@dataclass(frozen=True, eq=False)
+class RowCheck:
+    """Tells whether a resample's design is the same rows of the full fit's.
+
+    A user's function may look across rows, as in ``X.fillna(X.mean())``. No sample of resamples
+    would prove that it does not, so each one is checked.
+    """
+
+    parts: Steps
+    X: Table
+    design: Matrix
+
+    def __call__(self, rows: Array) -> bool:
+        """Check one resample."""
+        with record():
+            try:
+                alone = as_design(self.parts.transform(take(self.X, rows)))
+            except Exception:  # the refit will report it
+                return False
+        among = self.design[rows]
+        if alone.shape != among.shape:
+            return False
+        return bool(
+            np.all(dense(abs(alone - among).max(axis=0)) <= 1e-12 * dense(abs(among).max(axis=0)))
+        )
 
 
-def standardised_columns(
-    full: Fit, data: TrainingData, reweighted: bool, has_statistic: bool
-) -> Array:
-    """Check that the design is fixed but for scaling, and mark the columns that are scaled."""
+def check_fixed(full: Fit, data: TrainingData) -> RowCheck | None:
+    """Raise unless the design is fixed but for scaling. Return any check that is left to do."""
     parts = full.parts
-    design = full.design
-    steps = list(nested(parts.front))
     if parts.searches or parts.targets or data.params or data.row_params:
         raise NotBatchableError("searches, target transformers and fit parameters need refitting")
+    if has_callbacks(full.model):
+        raise NotBatchableError("a callback has to see each fit")
+    steps = list(nested([*parts.front, *parts.samplers]))
     for step in steps:
-        if type(step) not in (*_LEARN_NOTHING, *SCALERS) and not _idle_imputer(step, steps, data):
+        if type(step) not in _FIXED_STEPS or not _is_idle(step, steps, data):
             raise NotBatchableError(f"{type(step).__name__} learns from each resample")
-    if any(getattr(step, "func", None) for step in steps) and not _acts_on_each_row(full, data):
+        if unknown := changed_parameters(step) - set(_FIXED_STEPS[type(step)].split()):
+            raise NotBatchableError(f"{type(step).__name__} sets {', '.join(sorted(unknown))}")
+    if not any(map(_may_look_across_rows, steps)):
+        return None
+    check = RowCheck(parts, data.X, full.design.X)
+    # Where either half fails, so would nearly every resample.
+    if not all(map(check, np.array_split(np.arange(len(data.y)), 2))):
         raise NotBatchableError("a FunctionTransformer looks at more than one row at a time")
-    width = design.X.shape[1]
+    return check
+
+
+def standardised_columns(full: Fit, weighted: bool, steps_are_read: bool) -> Array:
+    """Check that refitted scalers change no more than a penalty, and mark their columns."""
+    parts = full.parts
+    width = full.design.X.shape[1]
+    steps = list(nested(parts.front))
     scalers = [step for step in steps if type(step) in SCALERS]
     if not scalers:
         return np.zeros(width, dtype=bool)
-
-    _check_scalers(scalers, full, reweighted or data.weights is not None, has_statistic)
-    traces = Trace(), Trace(stretch=2.0)
-    plain, stretched = (trace.follow(parts.front, width) for trace in traces)
-    builders = {name for key, name in traces[1].sources.items() if key not in traces[0].sources}
-    # Whole polynomials span the same functions at any scale, so only a penalty sees the scaler.
-    whole = all(isinstance(getattr(step, "degree", 1), int) for step in steps)
-    harmless = {"PolynomialFeatures"} if whole and not design.known_objective.penalised else set()
-    if builders - harmless:
-        raise NotBatchableError("a step builds columns from the output of a scaler")
-    return plain.scale != stretched.scale
-
-
-def _check_scalers(
-    scalers: list[Estimator], full: Fit, weighted: bool, has_statistic: bool
-) -> None:
-    if has_statistic:
+    if steps_are_read:
         raise NotBatchableError("a statistic may read each replicate's own scaler")
-    if not full.design.fit_intercept or any(getattr(s, "clip", False) for s in scalers):
-        raise NotBatchableError("a scaler changes a model that has no intercept, or that clips")
-    if not full.design.known_objective.penalised:
+    _check_scalers(scalers, full, weighted)
+
+    plain, stretched = Trace(), Trace(stretch=2.0)
+    scales = [trace.follow(parts.front, width).scale for trace in (plain, stretched)]
+    # Whole polynomials span the same functions at any scale, so only a penalty sees the scaler.
+    all_degrees = all(isinstance(getattr(step, "degree", 1), Integral) for step in steps)
+    harmless = all_degrees and not full.objective.regularisation
+    for source in stretched.sources.keys() - plain.sources.keys():
+        whole = (
+            stretched.sources[source] == "PolynomialFeatures" and source not in stretched.divided
+        )
+        if not (whole and harmless):
+            raise NotBatchableError("a step builds columns from the output of a scaler")
+    return scales[0] != scales[1]
+
+
+def _check_scalers(scalers: list[Estimator], full: Fit, weighted: bool) -> None:
+    if not full.design.fit_intercept:
+        raise NotBatchableError("a scaler changes a model that has no intercept")
+    if not full.objective.regularisation:
         return
     if not all(type(s) is pre.StandardScaler and s.with_std for s in scalers):
         raise NotBatchableError("before a penalty, only StandardScaler has a batched form")
@@ -74,21 +141,22 @@ def _check_scalers(
         raise NotBatchableError("the weights may not reach every scaler")
 
 
-def _idle_imputer(step: Estimator, steps: list[Estimator], data: TrainingData) -> bool:
-    """Tell whether `step` is an imputer with nothing to fill in, or a constant to fill with."""
-    if type(step) is not SimpleImputer or step.add_indicator:
-        return False
-    if step.strategy == "constant" and step.keep_empty_features:
+def _is_idle(step: Estimator, steps: list[Estimator], data: TrainingData) -> bool:
+    """Tell whether a step, if it is an imputer, has nothing to fill in or a fixed value for it."""
+    if type(step) is not SimpleImputer:
+        return True
+    # After a scaler, a constant stands for another value in each resample.
+    earlier = steps[: next(i for i, other in enumerate(steps) if other is step)]
+    scaled = any(type(other) in SCALERS for other in earlier)
+    if step.strategy == "constant" and step.keep_empty_features and not scaled:
         return True
     may_make_gaps = any(
-        getattr(other, "func", None) or type(other) in ENCODERS[1:] for other in steps
+        getattr(other, "func", None) or type(other) is pre.OrdinalEncoder for other in steps
     )
     looks_for_nan = isinstance(step.missing_values, float) and np.isnan(step.missing_values)
-    return looks_for_nan and not may_make_gaps and not has_missing(np.asarray(data.X))
+    return looks_for_nan and not may_make_gaps and not has_missing(data.X)
 
 
-def _acts_on_each_row(full: Fit, data: TrainingData) -> bool:
-    rows = np.random.default_rng(0).integers(len(data.y), size=7)
-    alone = as_design(full.parts.transform(take(data.X, rows)))
-    among = full.design.X[rows]
-    return alone.shape == among.shape and abs(alone - among).max() <= 1e-12 * abs(among).max()
+def _may_look_across_rows(step: Estimator) -> bool:
+    function = getattr(step, "func", None)
+    return function is not None and not (isinstance(function, np.ufunc) and not function.signature)

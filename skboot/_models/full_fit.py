@@ -1,126 +1,141 @@
-"""From a model and its data to the solver and sample that a run needs."""
+"""A model fitted to all the data, with the draws of its resamples."""
 
-from collections.abc import Callable
-from functools import cache, cached_property
-from typing import Any
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from skboot._estimators.inputs import Inputs
+from skboot._data.tables import in_double_precision
+from skboot._data.training import TrainingData
+from skboot._linalg.penalty import Penalty
 from skboot._models.cross_fit import cross_fit
-from skboot._models.fitter import Recipe
-from skboot._models.fixed_design import NotBatchableError
-from skboot._models.pilot import make_pilot
-from skboot._models.solver import RefitSolver, Refitter
-from skboot._models.statistic import ModelStatistic
-from skboot._models.template import Template
+from skboot._models.fitter import Fitter
+from skboot._models.fixed_design import RowCheck, check_fixed, standardised_columns
+from skboot._models.pilot import LeastSquaresPilot, ModelPilot, make_pilot
 from skboot._models.terms import Terms
+from skboot._objectives import is_known
+from skboot._objectives.base import Link, NotBatchableError
 from skboot._run.options import Options
-from skboot._sklearn.penalties import SQUARED_ERROR, objective_of
+from skboot._run.studentize import WildFit
+from skboot._sklearn.penalties import SQUARED_ERROR
 from skboot._sklearn.structure import Steps, is_built_in
 from skboot._sklearn.weights import check_reweightable
-from skboot._solvers.base import Solver
-from skboot._solvers.choice import batched_solver
-from skboot._solvers.with_fallback import WithFallback
-from skboot._solvers.with_statistic import WithStatistic
-from skboot._support.checks import check_option
+from skboot._solvers.linear import LinearSolver
 from skboot._support.text import listing
 from skboot._support.types import Array, Estimator, Table
 from skboot.exceptions import SeparationError
-from skboot.schemes import Bayesian, Subsample
-from skboot.schemes._base import SchemeInput
-
-_LINKS = {"squares": "identity", "tweedie": "log", "logistic": "logit"}
+from skboot.schemes._base import SchemeInput, row_scheme_for, units_for
 
 
-class Problem:
-    """A model fitted to all the data, ready to be resampled."""
+class Batched(NamedTuple):
+    """The batched solver of a model's coefficients."""
 
-    def __init__(
-        self,
-        estimator: Estimator,
-        inputs: Inputs,
-        options: Options,
-        statistic: Callable[[Estimator], Any] | None = None,
-    ):
-        self.inputs = inputs
+    solver: LinearSolver
+    #: What each resample has to pass for its solution to count, if anything.
+    check: RowCheck | None
+
+
+class FullFit:
+    """The fit to all the data, and all that resampling it needs.
+
+    Attributes
+    ----------
+    fit : Fit
+    fitter : Fitter
+    terms : Terms
+    pilot : Pilot or None
+        The fit from which the scheme builds responses, if it asked for one.
+    draws : Draws
+    """
+
+    def __init__(self, estimator: Estimator, data: TrainingData, options: Options):
+        scheme = options.scheme
         self.options = options
-        template = Template.of(estimator)
-        if isinstance(options.scheme, Bayesian):
-            check_reweightable(template.model)
-        recipe = Recipe(template, options.streams, inputs.groups, inputs.n_passed)
-        self.full, recipe = recipe.fit_full(inputs.data)
-        self.terms = Terms(self.full, inputs.outputs)
+        self.units = units_for(scheme, len(data.y), data.groups, data.strata)
+        if is_known(Steps.of(estimator).final):
+            # In single precision, each replicate's scaler would round the data in its own way.
+            data = replace(data, X=in_double_precision(data.X))
+        self.data = data
+        self.fit, self.fitter = Fitter.fit_full(estimator, data, options.streams)
+        self.terms = Terms(self.fit, data.outputs)
         self._refuse_separation()
-        self.statistic = None if statistic is None else ModelStatistic(statistic, self.full.model)
-        self.refitter = Refitter.of(recipe, inputs.data, self.full)
-        self.pilot = None
-        if options.scheme.model_based:
-            self.pilot = make_pilot(self.full, options.scheme, inputs.units, cache(self._cross_fit))
+        self.pilot: LeastSquaresPilot | ModelPilot | None = None
+        self.draws = options.draw(SchemeInput(self.units, self._series, self._make_pilot))
+        if self.draws.reweights:
+            check_reweightable(self.fitter.model, scheme.name, row_scheme_for(scheme))
 
-    @property
-    def sample(self) -> SchemeInput:
-        """The data as the scheme sees them."""
-        if self.pilot:
-            return SchemeInput(self.inputs.units, self._series, self.pilot, self.pilot.recentre)
-        # Most models smooth more on fewer rows, which is not their noise.
-        smooths = self.full.design.objective is None and self.statistic is None
-        recentre = smooths and isinstance(self.options.scheme, Subsample)
-        return SchemeInput(self.inputs.units, self._series, recentre=recentre)
+    def batched(self, steps_are_read: bool) -> Batched:
+        """Return the batched solver, or raise the reason why there is none."""
+        objective = self.fit.objective
+        design = objective.design
+        if not objective.known:
+            objective.batched(self.draws, None)
+        check = check_fixed(self.fit, self.data)
+        weighted = self.draws.reweights or self.data.weights is not None
+        standardised = standardised_columns(self.fit, weighted, steps_are_read)
+        if not np.all(design.weights > 0):
+            raise NotBatchableError("a class has weight zero")
+        penalty = None
+        if objective.regularisation:
+            per_weight = objective.regularisation.per_weight
+            penalty = Penalty(
+                design.X, design.own_weights, design.fit_intercept, per_weight, standardised
+            )
+        return Batched(objective.batched(self.draws, penalty), check)
 
-    @cached_property
-    def batched(self) -> Solver | str:
-        """The batched solver of the coefficients, or the reason why there is none."""
-        data = self.inputs.data
-        scheme = self.options.scheme
-        try:
-            return batched_solver(self.full, data, scheme, self.statistic is not None)
-        except NotBatchableError as reason:
-            return str(reason)
-
-    def solver(self, wish: str) -> tuple[str, Solver]:
-        """Return the name of the solver that `wish` leads to, and the solver."""
-        check_option("solver", wish, ["auto", "batched", "refit"])
-        refit = RefitSolver(self.refitter, self.full, self.terms, self.statistic)
-        if wish == "refit" or isinstance(batched := self.batched, str):
-            if wish == "batched":
-                raise ValueError(f"solver='batched' cannot be used: {self.batched}. Use 'auto'.")
-            return "refit", refit
-        if self.statistic is not None:
-            batched = WithStatistic(batched, self.full.model, self.statistic, self.terms.shape)
-        return "batched", WithFallback(batched, refit)
-
-    @cached_property
-    def link(self) -> str | None:
-        """The link, if the coefficients and the full fit's preprocessing give every prediction."""
-        model = self.full.model
-        objective = self.full.design.objective
-        bare = self.full.parts.final is model
-        if objective is not None and (bare or isinstance(self.batched, Solver)):
-            return _LINKS[objective.loss]
+    def link(self, fixed_design: bool) -> Link | None:
+        """Return the link, if coefficients and the full fit's steps give every prediction."""
+        model = self.fit.model
+        if self.fit.objective.known and (fixed_design or self.fit.parts.final is model):
+            return self.fit.objective.link
         return "identity" if is_built_in(model) and isinstance(model, SQUARED_ERROR) else None
 
+    def recentres(self, has_statistic: bool) -> bool:
+        """Tell whether replicates lie off the estimate for a reason that is not its noise."""
+        if self.pilot is not None:
+            return self.pilot.recentre
+        # Most models smooth more on fewer rows.
+        return self.draws.fraction < 1 and not self.fit.objective.known and not has_statistic
+
+    @property
+    def wild_fit(self) -> WildFit | None:
+        """The least-squares fit behind wild draws, if there is one."""
+        if self.draws.wild is None or not isinstance(self.pilot, LeastSquaresPilot):
+            return None
+        return WildFit(self.pilot.leverage, self.pilot.fit.residuals)
+
     def _refuse_separation(self) -> None:
-        if self.terms.linear and (separation := self.full.design.separation) is not None:
+        if self.terms.linear and (separation := self.fit.objective.separation) is not None:
             names = np.array(self.terms.names)[separation.ravel() != 0].tolist()
             raise SeparationError(
                 f"The outcomes are perfectly separated, so the estimates of {listing(names)} are "
                 "infinite. Add a penalty, or merge or drop the levels that separate them."
             )
 
+    def _make_pilot(self, additive: bool = True) -> LeastSquaresPilot | ModelPilot:
+        scheme = self.options.scheme
+        self.pilot = make_pilot(self.fit, scheme, additive, self.units, cache(self._cross_fit))
+        return self.pilot
+
     def _cross_fit(self) -> Array:
-        refitter = self.refitter
-        classes = getattr(self.full.model, "classes_", None)
-        data = refitter.working_data(self.full)
-        return cross_fit(refitter.working, data, self.inputs.units, classes, self.options.n_jobs)
+        # The responses are those that the final estimator saw.
+        data = replace(self.data, y=self.fit.design.y.reshape(self.data.y.shape))
+        classes = getattr(self.fit.model, "classes_", None)
+        fitter = self.fitter.for_transformed_y
+        return cross_fit(fitter, data, self.units, classes, self.options.n_jobs)
 
     def _series(self) -> Array:
         """Return what a block length is chosen from: a linear model's scores, or else y."""
-        design = self.full.design
-        return design.unpenalised.scores() if self.terms.linear and design.narrow else design.Y
+        design = self.fit.design
+        if self.fit.parts.samplers:  # the final estimator saw other rows
+            return (
+                np.unique(self.data.y, return_inverse=True)[1].reshape(len(self.data.y), -1) * 1.0
+            )
+        return design.least_squares.scores() if self.terms.linear and design.narrow else design.Y
 
 
 def is_light(model: Estimator, X: Table) -> bool:
     """Tell whether a fit is a linear one so small that BLAS threads would only slow it down."""
     cells = np.prod(getattr(X, "shape", 0))
-    return bool(cells <= 2e6) and objective_of(Steps.of(model).final) is not None
+    return bool(cells <= 2e6) and is_known(Steps.of(model).final)

@@ -4,20 +4,18 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from sklearn.base import is_classifier
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from skboot._linalg.least_squares import LeastSquares
 from skboot._linalg.leverage import POWERS, SATURATED, Leverage
 from skboot._linalg.matrices import MAX_COLUMNS
 from skboot._models.fitter import Fit
-from skboot._sklearn.penalties import SQUARED_ERROR, is_penalised, loss_name, tweedie_power
-from skboot._support.types import Array, Estimator
-from skboot.schemes import Parametric, Scheme
+from skboot._sklearn.losses import distribution_of
+from skboot._sklearn.penalties import SQUARED_ERROR, is_penalised
+from skboot._support.types import Array
+from skboot.schemes._base import Scheme, row_scheme_for
 from skboot.schemes._units import Units
-
-_FAMILIES = {0.0: "gaussian", 1.0: "poisson", 2.0: "gamma"}
-_NOT_A_MEAN = ("quantile", "absolute_error", "median")
 
 
 class LeastSquaresPilot:
@@ -55,6 +53,12 @@ class LeastSquaresPilot:
         e = self.fit.residuals
         return e.T @ (self.weights * e) / (len(e) - self.fit.basis.rank)
 
+    def absorbed(self, rows: Array) -> float:
+        """Return the share of a shift common to `rows` that the fit would take up."""
+        basis = self.fit.basis
+        projection = np.sqrt(basis.weights[rows]) @ basis.rows(rows)
+        return float(projection @ projection) / len(rows)
+
 
 class ModelPilot:
     """The model's own fit, with cross-fitted residuals since a flexible model's own collapse.
@@ -73,14 +77,15 @@ class ModelPilot:
         self.family = family
         self.cross_fit = cross_fit
         self.design = design
+        self.objective = full.objective
         self.weights = design.weights[:, None]
         self.saturated = np.zeros(len(design.y), dtype=bool)
         # A model that shrinks does so again on its own fitted values, which is not its noise.
-        self.recentre = design.objective is None or design.objective.penalised
+        self.recentre = not full.objective.known or bool(full.objective.regularisation)
         if family != "categorical":
-            self.fitted = final.predict(design.table).reshape(len(design.y), -1)
+            self.fitted = final.predict(design.given).reshape(len(design.y), -1)
         elif isinstance(final, LogisticRegression | LogisticRegressionCV):
-            self.fitted = final.predict_proba(design.table)
+            self.fitted = final.predict_proba(design.given)
         else:
             self.fitted = cross_fit()
             _check_calibration(self.fitted, design.response)
@@ -103,11 +108,15 @@ class ModelPilot:
             df = len(self.fitted)
         elif hasattr(self.design.estimator, "coef_"):
             e = self.residuals("raw") / self.fitted
-            df = len(self.fitted) - self.design.basis.rank
+            df = len(self.fitted) - self.objective.basis.rank
         else:
             e = self.residuals("hc3") / self.fitted
             df = len(self.fitted)
         return e.T @ (self.weights * e) / max(df, 1)
+
+    def absorbed(self, rows: Array) -> float:
+        """Return 0, since a cross-fitted residual comes from a fit that did not see its row."""
+        return 0.0
 
 
 def _check_calibration(proba: Array, classes: Array) -> None:
@@ -121,26 +130,19 @@ def _check_calibration(proba: Array, classes: Array) -> None:
 
 
 def make_pilot(
-    full: Fit, scheme: Scheme, units: Units, cross_fit: Callable[[], Array]
+    full: Fit, scheme: Scheme, additive: bool, units: Units, cross_fit: Callable[[], Array]
 ) -> LeastSquaresPilot | ModelPilot:
     """Choose the pilot for a model, or raise if the scheme does not suit it."""
     final = full.parts.final
     design = full.design
-    family = _family(full, scheme)
-    if full.parts.targets and any(
-        key.endswith(("transformer", "func")) for s in full.parts.searches for key in s.best_params_
-    ):
-        raise ValueError(
-            f"scheme={scheme.name!r} draws responses on one scale, so the search cannot choose "
-            "the target's transformer. Fix it, or use scheme='pairs'."
-        )
-    squares = design.objective is not None and design.objective.loss == "squares"
-    if (squares or isinstance(final, SQUARED_ERROR)) and not full.parts.supervised:
-        (n, p) = design.X.shape
+    family = _family(full, scheme, additive)
+    squares = full.objective.known or isinstance(final, SQUARED_ERROR)
+    if family == "gaussian" and squares and not full.parts.supervised:
+        n, p = design.X.shape
         penalised = is_penalised(final)
-        feasible = design.narrow if penalised else design.smooth or p <= MAX_COLUMNS
-        if feasible and design.unpenalised.basis.rank < n:
-            return LeastSquaresPilot(design.unpenalised, units)
+        solvable = p <= MAX_COLUMNS or (full.objective.known and not sparse.issparse(design.X))
+        if (design.narrow if penalised else solvable) and design.basis.rank < n:
+            return LeastSquaresPilot(design.least_squares, units)
         if not penalised and p + design.fit_intercept >= n:
             raise ValueError(
                 f"{p} features fit {n} rows exactly, which leaves no residual degrees of freedom "
@@ -149,27 +151,25 @@ def make_pilot(
     return ModelPilot(full, family, cross_fit)
 
 
-def _family(full: Fit, scheme: Scheme) -> str:
-    family, trait = _distribution(full.parts.final)
-    if family == "gaussian" or (family and isinstance(scheme, Parametric)):
+def _family(full: Fit, scheme: Scheme, additive: bool) -> str:
+    """Name the family from which responses can be drawn, or raise why there is none."""
+    parts = full.parts
+    name = type(parts.final).__name__
+    family, trait = distribution_of(parts.final)
+    chosen = [key for search in parts.searches for key in search.best_params_]
+    also = ""
+    if parts.samplers:
+        reason = f"{type(parts.samplers[0]).__name__} changes the rows"
+    elif parts.targets and any(key.endswith(("transformer", "func")) for key in chosen):
+        reason = (
+            "responses are drawn on one scale, so the search cannot choose the target's transformer"
+        )
+    elif family is None or (additive and family != "gaussian"):
+        reason = f"{name} {trait}"
+        also = " or 'parametric'" if family and not scheme.grouped else ""
+    else:
         return family
-    other = "cluster" if scheme.grouped else "pairs"
-    also = " or 'parametric'" if family and not scheme.grouped else ""
     raise ValueError(
-        f"scheme={scheme.name!r} does not suit this model: {type(full.parts.final).__name__} "
-        f"{trait}. Use scheme={other!r}{also}."
+        f"scheme={scheme.name!r} does not suit this model: {reason}. Use "
+        f"scheme={row_scheme_for(scheme)!r}{also}."
     )
-
-
-def _distribution(final: Estimator) -> tuple[str | None, str]:
-    """Name the family that a model implies, if any, and what sets it apart from a Gaussian."""
-    if is_classifier(final):
-        if hasattr(final, "predict_proba") and getattr(final, "class_weight", None) is None:
-            return "categorical", "predicts classes"
-        return None, "has no class probabilities of the data to draw from"
-    if loss_name(final) in _NOT_A_MEAN:
-        return None, "estimates a quantile, not the mean"
-    family = _FAMILIES.get(tweedie_power(final))
-    if family == "gaussian" and getattr(final, "link", "") == "log":
-        return None, "has a log link"
-    return family, "models a variance that follows the mean"

@@ -1,155 +1,185 @@
-"""The solver that clones and fits the model for each replicate."""
+"""The solver of a wrapped model: batched where it can be, and refitted where it has to be."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from copy import copy, deepcopy
 from functools import partial
 from itertools import repeat
-from typing import Any
 
 import numpy as np
-from sklearn import config_context
 
-from skboot._data.training import TrainingData
 from skboot._inference.values import Values
-from skboot._models.fitter import Fit, Recipe
-from skboot._models.statistic import ModelStatistic
+from skboot._models.fitter import Fit
+from skboot._models.full_fit import Batched, FullFit
+from skboot._models.statistic import ModelStatistic, ReplicateModel
 from skboot._models.term_errors import has_sandwich, term_errors
-from skboot._models.terms import Reading, Terms
-from skboot._prediction.predictors import StoredFit
-from skboot._sklearn.structure import is_built_in, nested
+from skboot._models.terms import Terms
+from skboot._sklearn.coefficients import set_coefficients
+from skboot._sklearn.structure import Steps
 from skboot._solvers.base import LOOP_BATCH, Solver
-from skboot._solvers.engine import Batch, Task
-from skboot._support.types import Array, Estimator
-from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
+from skboot._solvers.batch import Batch, Replicate
+from skboot._solvers.engine import Task
+from skboot._support.types import Array
+from skboot.schemes._draws import Draws, Resample
 from skboot.schemes._units import Units
 
 
-def keep_fit(fit: Fit, terms: Terms, data: TrainingData) -> StoredFit:
-    """Strip a fit down to what its predictions need."""
-    null_direction = terms.null_directions(fit)
-    return StoredFit(
-        fit.model,
-        null_direction if null_direction.any() else None,
-        data.origin if data.pairwise else None,
-    )
+class ModelSolver(Solver):
+    """Gives each replicate's terms, followed by a statistic of its model.
 
-
-@dataclass(frozen=True, eq=False)
-class Refitter:
-    """Fits the model to each of some draws."""
-
-    recipe: Recipe
-    data: TrainingData
-    #: The recipe for responses on the final estimator's scale.
-    working: Recipe
-    #: Whether the model can skip its checks for NaN.
-    finite: bool
-
-    @classmethod
-    def of(cls, recipe: Recipe, data: TrainingData, full: Fit) -> "Refitter":
-        """Prepare to refit the model of `full`."""
-        return cls(recipe, data, recipe.on_working_scale(full), _surely_finite(full.model, data))
-
-    def working_data(self, full: Fit) -> TrainingData:
-        """Return the data, with the responses that the final estimator saw."""
-        return replace(self.data, y=full.design.y.reshape(self.data.y.shape))
-
-    def resamples(self, draws: Draws, batch: range) -> Iterator[TrainingData]:
-        """Yield each replicate's training data."""
-        data = self.data
-        for drawn in draws.each(batch):
-            if isinstance(draws, RowDraws):
-                yield data.take(drawn)
-            elif isinstance(draws, ResponseDraws):
-                y = np.unique(data.y)[drawn] if drawn.ndim == 1 else drawn
-                yield replace(data.copy(), y=y.reshape(data.y.shape))
-            else:
-                yield replace(
-                    data.copy(), weights=drawn * (1 if data.weights is None else data.weights)
-                )
-
-    def fit(self, draws: Draws, data: TrainingData, index: int) -> Fit:
-        """Fit replicate number `index`. The full fit has checked the settings."""
-        recipe = self.working if isinstance(draws, ResponseDraws) else self.recipe
-        with config_context(skip_parameter_validation=True, assume_finite=self.finite or None):
-            # The jackknife measures the effect of rows, so it holds the model's seed fixed.
-            return recipe.fit(data, index + 1 if draws.random else 0, draws.fraction)
-
-
-def _surely_finite(model: Estimator, data: TrainingData) -> bool:
-    """Tell whether an estimator with no steps within it gets an X without NaN."""
-    alone = is_built_in(model) and not list(nested(model.get_params(deep=False)))
-    floats = isinstance(data.X, np.ndarray) and data.X.dtype.kind == "f"
-    return alone and floats and bool(np.isfinite(data.X).all())
-
-
-class RefitSolver(Solver):
-    """Reads the terms, and the user's statistic, from a fitted clone for each replicate."""
+    Parameters
+    ----------
+    full : FullFit
+    batched : Batched, optional
+        Without it, every replicate is refitted. With it, only those that it leaves unsolved.
+    statistic : ModelStatistic, optional
+    with_terms : bool, default=True
+    keep_fits : bool, default=False
+        Whether batches also hold the fitted clones.
+    """
 
     def __init__(
-        self, refitter: Refitter, full: Fit, terms: Terms, statistic: ModelStatistic | None
+        self,
+        full: FullFit,
+        batched: Batched | None,
+        statistic: ModelStatistic | None = None,
+        with_terms: bool = True,
+        keep_fits: bool = False,
     ):
-        self.refitter = refitter
-        self.terms = terms
+        self.fitter = full.fitter
+        self.batched = batched
         self.statistic = statistic
-        self.has_errors = has_sandwich(full)
-        self.basis = full.design.basis if self.has_errors else None
-        self.n_outputs = terms.shape[0]
+        self.terms = full.terms if with_terms else None
+        self.keep_fits = keep_fits
+        self.model = full.fit.model if batched and statistic else None
+        self.has_se = with_terms and has_sandwich(full.fit)
+        self.basis = full.fit.objective.basis if self.has_se else None
+        self.n_outputs = full.terms.shape[0]
         self.has_extra_values = statistic is not None
-        first = self._flat(full, terms.read(full))
-        self.point = Values.of(first["values"][None], first["null_direction"][None])
-        self.blank = {key: np.zeros_like(value) for key, value in first.items()}
-        self.blank["values"] += np.nan
-        objective = full.design.objective
-        if not terms.linear or (objective is not None and objective.loss == "squares"):
-            del self.blank["separation"]
-        if statistic is None and terms.penalised and terms.classes is None:
-            del self.blank["null_direction"]
+        parts = [_read_terms(full.terms, full.fit)] if with_terms else []
+        first = _side_by_side(parts + ([statistic.observed] if statistic else []))
+        direction = first.null_direction
+        self.observed = Values.of(
+            first.values[None], None if direction is None else direction[None]
+        )
 
-    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
+    def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
-        blank: dict[str, Any] = dict(self.blank)
-        if errors:
-            blank["errors"] = self.blank["values"]
-        if keep_clones:
-            blank["kept"] = None
-        return Task(partial(self._compute, draws, blank), LOOP_BATCH)
+        if self.batched is None:
+            return Task(partial(self._refitted, draws, with_se), LOOP_BATCH)
+        fast = self.batched.solver.task(draws, with_se=with_se)
+        compute = partial(self._batched, draws, with_se, fast)
+        if self.statistic is None or not self.statistic.reads_data or fast.cost is None:
+            return Task(compute, fast.batch_size, fast.cost)
+        cost = fast.cost + 1000 * draws.units.n_rows
+        return Task(compute, min(fast.batch_size, 16 * LOOP_BATCH), cost)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def values_only(self) -> "ModelSolver":
+        """Return the same solver, but one that keeps no fitted models."""
+        solver = copy(self)
+        solver.keep_fits = False
+        return solver
+
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"basis": None}  # workers have no use for this copy of the design
 
-    def _compute(self, draws: Draws, blank: dict[str, Any], batch: range) -> Batch:
-        def compute(item: tuple[int, TrainingData, Units]) -> dict[str, Any]:
-            index, data, pieces = item
-            fit = self.refitter.fit(draws, data, index)
-            reading = self.terms.read(fit)
-            row: dict[str, Any] = self._flat(fit, reading)
-            if "errors" in blank:
-                errors = term_errors(fit, self.terms, reading.alignment, pieces).ravel()
-                row["errors"] = np.append(errors, blank["errors"][len(errors) :])
-            if "kept" in blank:
-                row["kept"] = keep_fit(fit, self.terms, data)
-            return row
+    def _batched(self, draws: Draws, with_se: bool, fast: Task, batch: range) -> Batch:
+        assert self.batched is not None
+        solved = fast.compute(batch)
+        unsolved = solved.unsolved
+        assert unsolved is not None
+        if (check := self.batched.check) and draws.selects_rows:
+            unsolved |= [not check(rows) for rows, *_ in draws.resamples(batch) if rows is not None]
+        if (statistic := self.statistic) is not None:
+            if statistic.needs_own_solution and solved.null_direction is not None:
+                unsolved |= solved.null_direction.any(axis=1)
+            solved = self._with_statistic(statistic, solved, unsolved, draws, batch)
+        for i in np.flatnonzero(unsolved):
+            solved.overwrite(np.array([i]), self._refitted(draws, with_se, batch[i : i + 1]))
+        return solved
 
-        pieces = draws.pieces(batch) if "errors" in blank else repeat(draws.units)
-        items = zip(batch, self.refitter.resamples(draws, batch), pieces, strict=False)
-        return Batch.of_each(compute, items, blank)
+    def _with_statistic(
+        self, statistic: ModelStatistic, solved: Batch, unsolved: Array, draws: Draws, batch: range
+    ) -> Batch:
+        """Evaluate it on a copy of the full fit, which is given each replicate's coefficients."""
+        model = deepcopy(self.model)
+        final = Steps.of(model).final
+        coefficients = solved.values.reshape(len(batch), self.n_outputs, -1)
+        directions = np.zeros_like(coefficients)
+        if solved.null_direction is not None:
+            directions = solved.null_direction.reshape(coefficients.shape)
+        missing = Replicate(np.full_like(statistic.observed.values, np.nan))
 
-    def _flat(self, fit: Fit, reading: Reading) -> dict[str, Array]:
-        values = reading.values.ravel()
-        null_direction = reading.null_direction.ravel()
+        def compute(item: tuple[int, Resample]) -> Replicate:
+            i, resample = item
+            own = missing
+            if not unsolved[i]:
+                set_coefficients(final, np.nan_to_num(coefficients[i]))
+                own = statistic(ReplicateModel(model, directions[i], resample, borrowed=True))
+            if self.terms is None:
+                return own
+            se = None if solved.se is None else solved.se[i]
+            return _side_by_side([Replicate(solved.values[i], se, directions[i].ravel()), own])
+
+        resamples = (
+            draws.resamples(batch) if statistic.reads_data else repeat(Resample(), len(batch))
+        )
+        return Batch.of_each(compute, enumerate(resamples), self.observed.raw[0].shape)
+
+    def _refitted(self, draws: Draws, with_se: bool, batch: range) -> Batch:
+        def compute(item: tuple[int, Resample, Units | None]) -> Replicate:
+            index, resample, pieces = item
+            # The jackknife measures the effect of rows, so it holds the model's seed fixed.
+            fit = self.fitter.refit(resample, index + 1 if draws.random else 0, draws.fraction)
+            return self._read(fit, resample, pieces)
+
+        pieces: Iterable[Units | None] = draws.pieces(batch) if with_se else repeat(None)
+        items = zip(batch, draws.resamples(batch), pieces, strict=False)
+        return Batch.of_each(compute, items, self.observed.raw[0].shape)
+
+    def _read(self, fit: Fit, resample: Resample, pieces: Units | None) -> Replicate:
+        terms = self.terms
+        parts = [] if terms is None else [_read_terms(terms, fit, pieces)]
         if self.statistic is not None:
-            separation = fit.design.separation if self.terms.linear else None
-            open_direction = self.terms.null_directions(fit) + (
-                0 if separation is None else separation
-            )
-            own_values, null_directions = self.statistic(fit.model, open_direction)
-            values = np.append(values, own_values)
-            null_direction = np.append(null_direction, null_directions)
-        signs = np.sign(reading.separation).astype(np.int8).ravel()
-        return {
-            "values": values,
-            "null_direction": null_direction,
-            "separation": signs,
-            "incomparable": reading.incomparable.ravel(),
-        }
+            direction = np.zeros(1) if terms is None else terms.open_direction(fit)
+            model = deepcopy(fit.model) if self.keep_fits else fit.model
+            parts.append(self.statistic(ReplicateModel(model, direction, resample)))
+        replicate = _side_by_side(parts)
+        if terms is None or not self.keep_fits:
+            return replicate
+        return replicate._replace(fit=terms.stored(fit, self.fitter.data.pairwise))
+
+
+def _read_terms(terms: Terms, fit: Fit, pieces: Units | None = None) -> Replicate:
+    """Read a fit's terms, flat; with their standard errors, given its independent `pieces`."""
+    reading = terms.read(fit)
+    se = None if pieces is None else term_errors(fit, terms, reading.alignment, pieces).ravel()
+    marks = (
+        reading.null_direction,
+        np.sign(reading.separation).astype(np.int8),
+        reading.incomparable,
+    )
+    return Replicate(reading.values.ravel(), se, *(m.ravel() if m.any() else None for m in marks))
+
+
+def _side_by_side(parts: list[Replicate]) -> Replicate:
+    """Join the components of one replicate. A mark that only some have is zero in the others."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def joined(name: str, fill: float) -> Array | None:
+        arrays = [getattr(part, name) for part in parts]
+        example = next((array for array in arrays if array is not None), None)
+        if example is None:
+            return None
+        pairs = zip(parts, arrays, strict=True)
+        return np.concatenate(
+            [np.full(len(p.values), fill, example.dtype) if a is None else a for p, a in pairs]
+        )
+
+    return Replicate(
+        np.concatenate([part.values for part in parts]),
+        joined("se", np.nan),
+        joined("null_direction", 0),
+        joined("separation", 0),
+        joined("incomparable", 0),
+    )

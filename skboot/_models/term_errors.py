@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from skboot._linalg.errors import sandwich_errors
-from skboot._linalg.matrices import MAX_COLUMNS
 from skboot._models.alignment import Alignment
 from skboot._models.fitter import Fit
 from skboot._models.terms import Terms
@@ -15,11 +14,8 @@ from skboot.schemes._units import Units
 
 
 def has_sandwich(fit: Fit) -> bool:
-    """Tell whether the model is a smooth linear one, on columns that were not chosen by y."""
-    design = fit.design
-    if design.objective is None or not design.smooth or design.X.shape[1] > MAX_COLUMNS:
-        return False
-    return design.family.width == 1 and not fit.parts.supervised
+    """Tell whether the model is a smooth linear one, on rows and columns not chosen by y."""
+    return fit.objective.has_sandwich and not fit.parts.supervised
 
 
 def term_errors(fit: Fit, terms: Terms, align: Alignment | None, pieces: Units) -> Array:
@@ -27,18 +23,9 @@ def term_errors(fit: Fit, terms: Terms, align: Alignment | None, pieces: Units) 
     design = fit.design
     if not has_sandwich(fit) or len(get_coefficients(design.estimator)) != terms.shape[0]:
         return np.full(terms.shape, np.nan)
-    basis = design.basis
+    basis = fit.objective.basis
     if align is not None:
         basis = replace(basis, to_coef=align(basis.to_coef.T).T)
-    if design.known_objective.loss == "squares":
-        residuals = design.least_squares.residuals
-        curvatures = None
-    else:
-        family = design.family
-        eta = design.glm.eta
-        y = design.response.ravel()
-        with np.errstate(over="ignore"):
-            residuals = -family.gradient(eta, y).T
-            curvatures = family.curvature(eta, y)[0, 0]
+    residuals, curvatures = fit.objective.derivatives()
     errors = sandwich_errors(basis, residuals, curvatures, pieces.codes, pieces.strata)
     return errors * np.abs(terms.aligner.target_map(fit)[0]) if fit.parts.targets else errors

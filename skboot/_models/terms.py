@@ -7,6 +7,7 @@ import numpy as np
 from skboot._linalg.matrices import generic
 from skboot._models.alignment import Aligner, Alignment
 from skboot._models.fitter import Fit
+from skboot._prediction.predictors import StoredFit
 from skboot._sklearn.classes import Classes
 from skboot._sklearn.coefficients import get_coefficients
 from skboot._sklearn.columns import names_after
@@ -70,7 +71,7 @@ class Terms:
     def read(self, fit: Fit) -> Reading:
         """Express a fit in the full fit's terms."""
         values = self._raw(fit.parts.final)
-        separation = fit.design.separation if self.linear else None
+        separation = fit.objective.separation if self.linear else None
         reading = Reading(
             values,
             null_direction=self.null_directions(fit) + np.zeros(values.shape),
@@ -92,9 +93,23 @@ class Terms:
 
     def null_directions(self, fit: Fit) -> Array:
         """Return a fit's null direction for each of its outputs, in its own columns."""
-        if not self.linear or self.penalised or not fit.design.null_direction.any():
+        if not self.linear or self.penalised or not fit.objective.null_direction.any():
             return np.zeros((1, 1))
-        return np.outer(generic(len(get_coefficients(fit.parts.final))), fit.design.null_direction)
+        return np.outer(
+            generic(len(get_coefficients(fit.parts.final))), fit.objective.null_direction
+        )
+
+    def open_direction(self, fit: Fit) -> Array:
+        """Return where a fit's own coefficients are not identified, or run off to infinity."""
+        separation = fit.objective.separation if self.linear else None
+        return self.null_directions(fit) + (0 if separation is None else separation)
+
+    def stored(self, fit: Fit, pairwise: bool) -> StoredFit:
+        """Strip a fit down to what its predictions need."""
+        direction = self.null_directions(fit)
+        return StoredFit(
+            fit.model, direction if direction.any() else None, fit.origin if pairwise else None
+        )
 
     def _raw(self, final: Estimator) -> Array:
         if self.attribute is None:

@@ -5,36 +5,38 @@ import numpy as np
 from skboot._linalg.batched_newton import BatchedNewton
 from skboot._linalg.centred import Centred
 from skboot._linalg.conjugate import Coordinates
-from skboot._linalg.families import Gaussian, Tweedie
+from skboot._linalg.families import Family, Gaussian, Tweedie
 from skboot._linalg.gram import weighted_sums
 from skboot._linalg.hessian_free import HessianFree, flat_start
 from skboot._linalg.matrices import MAX_COLUMNS, generic
 from skboot._linalg.penalty import Penalty
-from skboot._models.fixed_design import NotBatchableError
-from skboot._objectives.design import Design
+from skboot._objectives.base import NotBatchableError, Objective
 from skboot._sklearn.coefficients import get_coefficients
 from skboot._solvers.linear import Kernel, LinearSolver, Solutions
 from skboot._support.types import Array
-from skboot.schemes._draws import Draws, ResponseDraws
+from skboot.schemes._draws import Draws
 
 
-class GlmSolver(LinearSolver):
+class NewtonSolver(LinearSolver):
     """Runs Newton's method on all replicates of a batch together, with or without Hessians."""
 
-    def __init__(self, design: Design, penalty: Penalty | None, hessians: bool):
+    def __init__(
+        self,
+        objective: Objective,
+        family: Family,
+        newton: BatchedNewton | HessianFree,
+        penalty: Penalty | None,
+    ):
+        design = objective.design
         coef = get_coefficients(design.estimator)
-        self.null_direction = np.outer(generic(len(coef)), design.null_direction)
+        self.null_direction = np.outer(generic(len(coef)), objective.null_direction)
         super().__init__(coef, self.null_direction, penalty)
         self.X = design.X
         self.y = design.response.ravel()
-        self.family = design.family
-        self.newton = (
-            BatchedNewton(design.basis, self.family, self.y, design.glm)
-            if hessians
-            else _hessian_free(design, coef, penalty)
-        )
-        self.has_errors = design.smooth and self.family.width == 1
-        self.basis = design.basis if self.has_errors else None
+        self.family = family
+        self.newton = newton
+        self.has_se = objective.has_sandwich
+        self.basis = objective.basis if self.has_se else None
         self.classes = None
         if hasattr(design.estimator, "classes_"):
             indicators = self.y[:, None] == np.arange(self.y.max() + 1)
@@ -47,7 +49,7 @@ class GlmSolver(LinearSolver):
 
         def solve(batch: range) -> Solutions:
             counts, weights, y = self._data(draws, batch)
-            strength = self.strength(draws, len(batch), counts)
+            strength = self.strength(draws, counts)
             # Scaling the penalty down is the same as scaling a subsample's weights up.
             ridge = (
                 draws.fraction * strength.l2 if strength else np.ones((len(batch), self.X.shape[1]))
@@ -57,7 +59,7 @@ class GlmSolver(LinearSolver):
                 coef, self.null_direction, unsolved | self._lacks_a_class(weights, y), strength
             )
 
-        in_floats = self.balanced or isinstance(draws, ResponseDraws)
+        in_floats = self.balanced or draws.replaces_responses
         n_bytes = 16 * len(self.y) * in_floats + 2 * draws.n_bytes + self.newton.n_bytes
         return Kernel(solve, n_bytes, self.newton.cost)
 
@@ -68,20 +70,19 @@ class GlmSolver(LinearSolver):
         y = self.y if y is None else y
         residuals = -self.family.gradient(eta, y)[0]
         curvatures = self.family.curvature(eta, y)[0, 0]
-        if self.balanced and counts is not None:
+        if self.balanced and not draws.replaces_responses:
             factors = self._rebalance(draws.units.spread(counts))
             residuals = residuals * factors
             curvatures = curvatures * factors
         return residuals[:, None], curvatures
 
-    def _data(self, draws: Draws, batch: range) -> tuple[Array | None, Array, Array | None]:
-        """Return the units' counts, the rows' weights, and any new responses."""
-        if isinstance(draws, ResponseDraws):
-            y = np.stack(list(draws.each(batch))).reshape(len(batch), -1)
-            return None, np.ones(y.shape, dtype=np.uint8), y
-        drawn = draws.matrix(batch)
-        weights = draws.units.spread(drawn)
-        return drawn, weights * self._rebalance(weights) if self.balanced else weights, None
+    def _data(self, draws: Draws, batch: range) -> tuple[Array, Array, Array | None]:
+        """Return the units' weights, the rows' weights, and any new responses."""
+        counts = draws.unit_weights(batch)
+        weights = draws.units.spread(counts)
+        if (responses := draws.responses(batch)) is not None:
+            return counts, weights, responses.reshape(len(batch), -1)
+        return counts, weights * self._rebalance(weights) if self.balanced else weights, None
 
     def _rebalance(self, counts: Array) -> Array:
         """Return the factors that turn the full fit's balanced class weights into a replicate's."""
@@ -102,19 +103,20 @@ class GlmSolver(LinearSolver):
         return ~np.all([(y == k).any(axis=1) for k in range(self.classes.shape[1])], axis=0)
 
 
-def _hessian_free(design: Design, coef: Array, penalty: Penalty | None) -> HessianFree:
+def hessian_free(objective: Objective, family: Family, penalty: Penalty | None) -> HessianFree:
+    """Set up conjugate gradients from the full fit, or raise if they would not converge."""
+    design = objective.design
     X = design.X
     y = design.response.ravel()
     weights = design.weights
-    family = design.family
-    coef = family.outputs.T @ coef
+    coef = family.outputs.T @ get_coefficients(design.estimator)
     eta = coef[:, 1:] @ X.T + coef[:, :1]
     curvature = np.trace(family.curvature(eta, y)) / family.width
-    ridge = design.known_objective.ridge(weights.sum())
+    ridge = objective.ridge
     (n, p) = X.shape
     fit_intercept = design.fit_intercept
     if penalty is None or p <= min(n, MAX_COLUMNS):
-        space = Coordinates.whitened(design.basis, curvature)
+        space = Coordinates.whitened(objective.basis, curvature)
         return HessianFree(X, space, family, y, weights, coef, ridge)
     centred = Centred.of(X, weights * curvature, fit_intercept)
     space = Coordinates.wide(centred, fit_intercept, ridge, not penalty.standardised.any())

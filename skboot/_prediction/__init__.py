@@ -1,1 +1,1 @@
-"""The uncertainty of predictions. Instances of these classes are pickled with the model."""
+"""The uncertainty of predictions: confidence bands, and intervals for new observations."""

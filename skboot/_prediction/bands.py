@@ -11,16 +11,20 @@ from scipy.special import ndtri, stdtrit
 from skboot._data.tables import row_chunks
 from skboot._inference.evidence import Centring, Evidence
 from skboot._inference.inference import Inference, check_alpha
-from skboot._inference.intervals import widen
+from skboot._inference.intervals import widen, with_replicates
 from skboot._inference.jackknife import Jackknife
-from skboot._inference.methods import JACKKNIFED
+from skboot._inference.methods import JACKKNIFE, METHODS
+from skboot._inference.traits import Rule, Traits
 from skboot._inference.values import Values
 from skboot._prediction.linear_band import LinearBand
 from skboot._prediction.predictors import LinearFits, ModelFits, StoredFit
+from skboot._storage.state import stored_as
+from skboot._support.checks import check_option
 from skboot._support.compat import num_samples
 from skboot._support.types import Array, Table
 
 
+@stored_as("bands")
 @dataclass(frozen=True, eq=False)
 class Bands:
     """The fits behind a model's predictions."""
@@ -34,7 +38,7 @@ class Bands:
     centring: Centring
     #: The shape of one row's prediction.
     shape: tuple[int, ...]
-    kind: str
+    rule: Rule
     df: float
     #: Whether a row that depends on few units has fewer degrees of freedom than `df`.
     df_by_row: bool
@@ -42,7 +46,7 @@ class Bands:
 
     def predict(self, X: Table) -> Array:
         """Return each replicate's predictions, of shape (n_resamples, n_rows, *shape)."""
-        return self._evidence(X).draws.raw.reshape(len(self.replicates), -1, *self.shape)
+        return self._evidence(X).resampled.raw.reshape(len(self.replicates), -1, *self.shape)
 
     def standard_error(self, X: Table, most: int | None = None) -> Array:
         """Return the standard error of each prediction, from `most` fitted clones at most."""
@@ -58,7 +62,10 @@ class Bands:
     def conf_int(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
         """Return limits of shape (n_rows, *shape, 2)."""
         check_alpha(alpha)
-        from_spread = method in ("t", "normal") or (method == "auto" and self.kind == "function")
+        check_option("method", method, ["auto", *METHODS])
+        if method != "auto" and METHODS[method].studentized:
+            raise ValueError(f"method={method!r} is for coefficients. For predictions, use 't'.")
+        from_spread = method in ("t", "normal") or (method == "auto" and self.rule is Rule.FUNCTION)
         if from_spread and (linear := self._linear()):
             limits = self._linear_limits(linear, X, alpha, method, simultaneous)
             return limits.reshape(-1, *self.shape, 2)
@@ -79,15 +86,20 @@ class Bands:
             critical = np.maximum(z, -ndtri(alpha / 2))
         else:
             df = self.degrees_of_freedom(X)
-            critical = np.maximum(-stdtrit(df, alpha / 2), widen(z, df) if z else 0)
+            critical = np.maximum(
+                -stdtrit(with_replicates(df, len(self.replicates)), alpha / 2),
+                widen(z, df) if z else 0,
+            )
         estimate, se = linear.estimate_and_error(X)
         return estimate.reshape(-1, 1) + np.outer(critical * se.ravel(), [-1, 1])
 
     def _inference(self, X: Table, method: str) -> Iterator[Inference]:
-        jackknife = method in JACKKNIFED or self.kind == "reweighted"
+        """Treat each chunk's predictions as the components of a result."""
+        named = METHODS.get(method)
+        jackknife = self.rule is Rule.REWEIGHTED if named is None else named.need is JACKKNIFE
         for part in self._chunks(X):
             evidence = replace(self._evidence(part, jackknife), df=self._df(part))
-            yield Inference(evidence, method, "two-sided", self.kind)
+            yield Inference(evidence, method, "two-sided")
 
     def _chunks(self, X: Table, n_fits: int | None = None) -> Iterator[Table]:
         return row_chunks(X, (n_fits or len(self.replicates)) * prod(self.shape))
@@ -107,7 +119,7 @@ class Bands:
             deleted,
             self.jackknife_strata,
             df=self.df,
-            bounds=self.bounds,
+            traits=Traits(self.rule, self.bounds),
         )
 
     def _df(self, X: Table) -> Array:

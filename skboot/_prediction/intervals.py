@@ -11,6 +11,7 @@ from skboot._prediction.bands import Bands
 from skboot._prediction.noise import Noise
 from skboot._prediction.predictors import StoredFit
 from skboot._sklearn.structure import Steps
+from skboot._storage.state import stored_as
 from skboot._support.types import Array, Table
 
 #: Rows of the training data from which the errors are learned.
@@ -19,6 +20,7 @@ _MOST_FEATURES = 100
 _MOST_FITS = 50
 
 
+@stored_as("new observations")
 @dataclass(frozen=True, eq=False)
 class NewObservations:
     """Out-of-sample errors, widened where the fit is less sure than on the training data."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from skboot._inference.evidence import Centring
 from skboot._inference.inference import check_enough
 from skboot._inference.quantiles import Quantiles
 from skboot._prediction.predictors import LinearFits, ModelFits
-from skboot._support.types import Array, Table
+from skboot._support.types import Array, Matrix, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +67,8 @@ class LinearBand:
         centred = self.deviations - self.deviations.mean(axis=1, keepdims=True)
         return np.linalg.qr(centred, mode="r") / np.sqrt(centred.shape[1] - 1)
 
-    def _error(self, design: Any) -> Array:
+    def _error(self, design: Matrix) -> Array:
         return np.column_stack([np.linalg.norm(design @ r.T, axis=1) for r in self._factors])
 
-    def _designs(self, X: Table, cells_a_row: int) -> Iterator[Any]:
+    def _designs(self, X: Table, cells_a_row: int) -> Iterator[Matrix]:
         return map(self.full.design, row_chunks(X, cells_a_row))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from skboot._storage.state import stored_as
 from skboot._support.types import Array
 
 _MOST_FACTORS = 5
@@ -19,6 +20,7 @@ _FEWEST_ROWS = 10
 _SKETCH = 1000
 
 
+@stored_as("noise factor")
 @dataclass(frozen=True, eq=False)
 class Factor:
     """A piecewise-linear function of one feature, level beyond its knots."""
@@ -32,6 +34,7 @@ class Factor:
         return np.nan_to_num(np.interp(features[:, self.feature], self.knots, self.values), nan=1)
 
 
+@stored_as("noise")
 @dataclass(frozen=True, eq=False)
 class Noise:
     """The out-of-sample errors of one output."""

@@ -1,20 +1,21 @@
 """Predictions of many fits at once, of shape (n_fits, n_rows, n_outputs)."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.utils.validation import check_array
 
-from skboot._data.tables import as_design, copy, take
+from skboot._data.tables import as_design, copy, in_double_precision, take
 from skboot._inference.values import Values, cancel
 from skboot._linalg.matrices import chunks, with_ones
 from skboot._sklearn.structure import Steps
+from skboot._storage.state import stored_as
 from skboot._support.compat import num_samples
-from skboot._support.types import Array, Estimator, Table
+from skboot._support.types import Array, Estimator, Matrix, Positions, Table
 
 
+@stored_as("linear fits")
 @dataclass(frozen=True, eq=False)
 class LinearFits:
     """Linear models, as one matrix with a fit's flat coefficients in each row."""
@@ -40,7 +41,7 @@ class LinearFits:
             ),
         )
 
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Table) -> Array:
         """Predict with each model."""
         design = self.design(X)
         null_direction = self.coefficients.null_direction
@@ -52,7 +53,7 @@ class LinearFits:
             eta[moved != 0] = np.nan
         return self._mean(eta)
 
-    def own_rows(self, X: Any, fit: Array) -> Array:
+    def own_rows(self, X: Table, fit: Array) -> Array:
         """Predict each row with the fit that `fit` names for it; of shape (n_rows, n_outputs)."""
         design = self.design(X)
         coefficients = self._rows().reshape(len(self), self.n_outputs, -1)
@@ -62,9 +63,9 @@ class LinearFits:
                 eta[rows, k] = (design[rows] * coefficients[fit[rows], k]).sum(axis=1)
         return self._mean(eta)
 
-    def design(self, X: Table) -> Any:
+    def design(self, X: Table) -> Matrix:
         """Return the columns that the coefficients multiply."""
-        return with_ones(as_design(Steps.of(self.model).transform(X)))
+        return with_ones(as_design(Steps.of(self.model).transform(in_double_precision(X))))
 
     def _rows(self) -> Array:
         rows = self.coefficients.raw.reshape(len(self) * self.n_outputs, -1)
@@ -86,6 +87,7 @@ class LinearFits:
         return np.where(lost, np.nan, softmax(np.where(lost, -1e300, eta), axis=-1))
 
 
+@stored_as("stored fit")
 @dataclass(frozen=True, eq=False)
 class StoredFit:
     """A fitted model, with what else its predictions need."""
@@ -108,6 +110,7 @@ class StoredFit:
         return cancel(self.null_direction, with_ones(design).T).any(axis=0)
 
 
+@stored_as("model fits")
 @dataclass(frozen=True, eq=False)
 class ModelFits:
     """Any models, as fitted clones. A replicate that failed is None."""
@@ -142,7 +145,7 @@ class ModelFits:
     def _predict(self, fit: StoredFit | None, X: Table, out: Array) -> None:
         if fit is None:
             return
-        columns: Any = slice(None)
+        columns: Positions = slice(None)
         if self.classes is not None and len(fit.model.classes_) < len(self.classes):
             if self.method != "predict_proba":
                 return

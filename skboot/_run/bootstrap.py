@@ -1,30 +1,30 @@
 """The bootstrap of any statistic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from skboot import functionals
+from skboot._data.group_ids import find_id_columns
 from skboot._data.samples import Samples
-from skboot._data.tables import column_names
-from skboot._inference.allowances import Unseen
 from skboot._inference.components import Components, name_of
-from skboot._inference.evidence import Context, Evidence
 from skboot._inference.result import BootstrapResult
+from skboot._inference.traits import Traits
 from skboot._run.options import Options
-from skboot._run.report import describe_missing, report
-from skboot._run.resample import Run, resample
+from skboot._run.report import Wording, describe_missing, report
+from skboot._run.resample import resample
 from skboot._solvers.base import Solver
-from skboot._solvers.functional import MomentSolver, WeightedSolver
-from skboot._solvers.least_squares import LeastSquaresSolver
 from skboot._solvers.statistic import StatisticSolver
-from skboot._support.types import Seed
+from skboot._support.checks import check_option
+from skboot._support.text import listing
+from skboot._support.types import Array, Seed, Table, Value
 from skboot._support.warnings import record
-from skboot.functionals._base import Functional, Moments, Traits, Weighted, as_matrix
-from skboot.schemes import Scheme
-from skboot.schemes._base import SchemeInput
+from skboot.functionals._base import Functional
+from skboot.schemes._base import Scheme, SchemeInput, units_for, without_model
+from skboot.schemes._draws import Draws
+from skboot.schemes._units import Units
 
 _NUMPY = (
     (np.mean, functionals.mean),
@@ -32,19 +32,27 @@ _NUMPY = (
     (np.var, functionals.variance),
     (np.std, functionals.std),
 )
+_WORDING = Wording(
+    unknown="{} has no value on the data.",
+    infinite="{} was infinite in {n} of {count} replicates; check for division by zero.",
+    lost=(
+        "{} had no value in {n} of {count} replicates, which counts against the interval. If they "
+        "lost a rare class or level, it has too few rows for one: merge it, or add data."
+    ),
+)
 
 
 def bootstrap(
-    data: Any,
-    statistic: Callable[..., Any],
+    data: Table,
+    statistic: Callable[..., Value],
     *,
     paired: bool | None = None,
     scheme: str | Scheme = "pairs",
-    groups: Any = None,
-    strata: Any = None,
+    groups: Table = None,
+    strata: Table = None,
     n_resamples: int = 1999,
     studentize: bool | str = "auto",
-    se: Callable[..., Any] | None = None,
+    se: Callable[..., Value] | None = None,
     vectorized: bool | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
@@ -55,7 +63,8 @@ def bootstrap(
     Parameters
     ----------
     data : array-like, data frame, or a tuple of them
-        Rows are the observations. Frames reach the statistic as frames, with a fresh index.
+        Rows are the observations. Frames reach the statistic as frames, with a fresh index unless
+        it holds the ids of the groups. A list of a few long arrays is read as a tuple.
     statistic : callable
         Takes one argument for each sample, and returns a scalar, array, Series or dict. Those of
         :mod:`skboot.functionals`, and NumPy's mean, median, var and std, are batched.
@@ -98,92 +107,106 @@ def bootstrap(
     True
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
-    return bootstrap_samples(
-        Samples.check(data, paired), statistic, groups, strata, options, se, vectorized
-    )
-
-
-def bootstrap_samples(
-    samples: Samples,
-    statistic: Callable[..., Any],
-    groups: Any,
-    strata: Any,
-    options: Options,
-    se: Callable[..., Any] | None = None,
-    vectorized: bool | None = None,
-    traits: Traits | None = None,
-) -> BootstrapResult:
-    """Bootstrap a statistic, given checked samples and options."""
-    labels = samples.labels(groups, "groups"), samples.strata(strata)
-    units = options.scheme.units(samples.n_rows, *labels)
-    functional = _as_functional(statistic, samples)
     if se is not None and options.studentize == "auto":
         options = replace(options, studentize=True)
+    samples = Samples.check(data, paired)
+    samples.check_index(groups=groups, strata=strata)
+    codes = samples.labels(groups, "groups"), samples.strata(strata)
+    units = units_for(options.scheme, samples.n_rows, *codes)
+    if strata is None:
+        units = replace(units, stratified=False)
+    functional = _as_functional(statistic, samples)
+    remarks: list[str] = []
     with record() as caught:
-        solver, components = _solver(samples, statistic, None if se else functional, se, vectorized)
-        _check_has_a_value(solver, statistic)
-        series = solver.fit.scores if isinstance(solver, LeastSquaresSolver) else samples.series
-        run = resample(solver, SchemeInput(units, series), options)
-
-    notes = describe_missing(run.evidence, components.names, run.batch, of_model=False)
-    report(notes, caught, run.batch.warnings, run.draws.count)
-    traits = traits or (functional.traits(samples.tables) if functional else Traits(arbitrary=True))
-    context = Context(run.draws.label, run.kind(traits.kind), tuple(notes), traits.arbitrary)
-    return BootstrapResult(_with_traits(run, traits), components, context)
+        if functional is not None and se is None:
+            solver, components = functional.prepare(samples)
+        else:
+            called, remarks = _calling(samples, statistic, se, vectorized, units, groups, options)
+            solver, components = called, called.components
+    known = _unknown if functional is None else partial(functional.traits, samples.tables)
+    return run_statistic(solver, components, known, units, samples.series, options, caught, remarks)
 
 
-def _check_has_a_value(solver: Solver, statistic: Any) -> None:
-    if not np.isfinite(solver.point.known()).any():
+def run_statistic(
+    solver: Solver,
+    components: Components,
+    traits: Callable[[Draws], Traits],
+    units: Units,
+    series: Callable[[], Array],
+    options: Options,
+    on_data: list[Warning],
+    remarks: Sequence[str] = (),
+) -> BootstrapResult:
+    """Bootstrap the statistic of a solver, which raised the warnings `on_data` as it was set up."""
+    if not np.isfinite(solver.observed.known()).any():
         raise ValueError(
-            f"{name_of(statistic)} has no finite value on the data. Check for a division by "
-            "zero, and for NaN: drop those rows, or use a statistic that skips them."
+            f"{listing(components.names, 3)} has no finite value on the data. Check for a division "
+            "by zero, and for NaN: drop those rows, or use a statistic that skips them."
         )
 
+    def best_series() -> Array:
+        own = solver.series()
+        return series() if own is None else own
 
-def _with_traits(run: Run, traits: Traits) -> Evidence:
-    pieces = run.draws.blocks or run.draws.units
-    unseen = None
-    if traits.trials is not None:
-        unseen = Unseen.of_rates(pieces.sum(traits.trials))
-    # Rescaled subsamples do reach beyond the data.
-    if traits.levels is not None and run.draws.fraction == 1:
-        unseen = Unseen(np.full(len(traits.levels), pieces.n_rows), traits.levels)
-    return replace(run.evidence, bounds=traits.bounds, unseen=unseen)
+    with record() as caught:
+        draws = options.draw(SchemeInput(units, best_series, without_model(options.scheme)))
+        if draws.replaces_responses:
+            without_model(options.scheme)()
+        run = resample(solver, draws, options)
+    notes = describe_missing(run.evidence, components.names, run.batch, _WORDING)
+    report(notes, on_data + caught, run.batch)
+    provenance = replace(run.provenance, notes=(*notes, *remarks))
+    return BootstrapResult(run.described(run.evidence, traits(draws)), components, provenance)
 
 
-def _as_functional(statistic: Any, samples: Samples) -> Functional | None:
+def _unknown(draws: Draws) -> Traits:
+    return Traits(arbitrary=True)
+
+
+def _as_functional(statistic: object, samples: Samples) -> Functional | None:
     if isinstance(statistic, Functional):
-        if statistic.needs_pairs and not samples.paired:
-            raise ValueError(f"{name_of(statistic)} needs paired=True.")
         return statistic
     if not callable(statistic):
         raise TypeError(f"statistic must be callable; got {statistic!r:.100}.")
-    for function, functional in _NUMPY:
-        if statistic is function and len(samples.tables) > 1:
-            raise ValueError(
-                f"np.{function.__name__} takes one sample. For two, write a function of both, or "
-                "use skboot.functionals.mean_difference."
-            )
-        if statistic is function:
-            return functional
-    return None
+    functional = next((known for function, known in _NUMPY if statistic is function), None)
+    if functional is not None and len(samples.tables) > 1:
+        raise ValueError(
+            f"np.{name_of(statistic)} takes one sample. For two, write a function of both, or use "
+            "skboot.functionals.mean_difference."
+        )
+    return functional
 
 
-def _solver(
+def _calling(
     samples: Samples,
-    statistic: Any,
-    functional: Functional | None,
-    se: Any,
+    statistic: Callable[..., Value],
+    se: Callable[..., Value] | None,
     vectorized: bool | None,
-) -> tuple[Solver, Components]:
-    if functional is None:
-        solver = StatisticSolver(samples, statistic, se, vectorized)
-        return solver, solver.components
-    arrays = functional.check(samples.tables)
-    components = functional.components(arrays, column_names(samples.tables[0]))
-    matrices = [as_matrix(array) for array in arrays]
-    if isinstance(functional, Moments):
-        return MomentSolver(functional, matrices, samples.spans), components
-    if isinstance(functional, Weighted):
-        return WeightedSolver(functional, matrices), components
-    return LeastSquaresSolver(functionals.least_squares.fit(*matrices)), components
+    units: Units,
+    groups: Table,
+    options: Options,
+) -> tuple[StatisticSolver, list[str]]:
+    """Return the solver that calls a user's function, and any remarks for the summary."""
+    if units.codes is None:
+        return StatisticSolver(samples, statistic, se, vectorized), []
+    relabel = getattr(options.scheme, "relabel", "auto")
+    check_option("relabel", relabel, ["auto", True, False])
+    passed = [groups] * len(samples.tables) if samples.paired else groups
+    candidates = find_id_columns(samples, units.codes, passed)
+    samples = replace(samples, keeps_index=any(column.in_index for column in candidates))
+    solver = StatisticSolver(samples, statistic, se, vectorized)
+    if not relabel:
+        return solver, []
+    solver.id_columns = solver.safe_ids(candidates)
+    read = [column for column in candidates if column.declared and column not in solver.id_columns]
+    if relabel is True:
+        solver.id_columns = solver.id_columns + read
+    elif read:
+        remark = (
+            f"The statistic reads the labels in {listing(column.name for column in read)}, so the "
+            "copies of a group keep one id there, and grouping by it would merge them. If it does "
+            "group by them, look the labels up beforehand, into a column of their own; or, if "
+            "only their order matters, use Cluster(relabel=True)."
+        )
+        return solver, [remark]
+    return solver, []

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from skboot._solvers.engine import Batch, Task, run
+from skboot._solvers.batch import Batch
+from skboot._solvers.engine import Task, run
 from skboot._support.checks import check_option
 from skboot._support.types import Seed
-from skboot.schemes import Scheme
+from skboot.schemes._base import Scheme, SchemeInput, draw
+from skboot.schemes._draws import Draws
 from skboot.schemes._names import as_scheme
 from skboot.schemes._streams import Streams
 
@@ -40,6 +42,10 @@ class Options:
         check_option("studentize", studentize, ["auto", True, False])
         streams = Streams.from_seed(random_state)
         return cls(as_scheme(scheme), int(n_resamples), studentize, n_jobs, streams, bool(verbose))
+
+    def draw(self, data: SchemeInput) -> Draws:
+        """Ask the scheme for its draws."""
+        return draw(self.scheme, data, self.n_resamples, self.streams)
 
     def run(self, task: Task, count: int, progress: bool = False) -> Batch:
         """Run a task on the workers."""

@@ -1,11 +1,12 @@
 """Telling the user, once, what is missing and why."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from skboot._inference.evidence import Evidence
-from skboot._solvers.engine import Batch
+from skboot._solvers.batch import Batch
 from skboot._support.text import listing
 from skboot._support.types import Array
 from skboot._support.warnings import Tally, warn
@@ -14,11 +15,20 @@ from skboot.exceptions import BootstrapWarning
 _MOST_KINDS = 10
 
 
-def describe_failures(batch: Batch, count: int) -> list[str]:
+class Wording(NamedTuple):
+    """What to say of each kind of missing value. ``{}`` stands for the components' names."""
+
+    unknown: str
+    infinite: str
+    lost: str
+
+
+def describe_failures(batch: Batch) -> list[str]:
     """Write a sentence for each of the commonest errors that replicates raised."""
     return [
-        f"{times} of {count} replicates raised {type(error).__name__}: {_first_line(error)} They "
-        "have no value; strata= can keep rare values in every resample."
+        f"{times} of {len(batch.values)} replicates raised {type(error).__name__}: "
+        f"{_first_line(error)} They have no value. If they lost a rare level, merge it with "
+        "another; strata= would keep it, but is right only if the design fixed its count."
         for error, times in batch.failures.most_common()[:3]
     ]
 
@@ -27,7 +37,7 @@ def describe_missing(
     evidence: Evidence,
     names: Sequence[str],
     batch: Batch,
-    of_model: bool,
+    wording: Wording,
     explained: Sequence[tuple[Array, str]] = (),
 ) -> list[str]:
     """Write a sentence for each cause of missing values.
@@ -36,48 +46,29 @@ def describe_missing(
     """
     replicates = evidence.replicates
     labels = np.array(names, dtype=object)
-    count = len(replicates)
-    n_raised = batch.failures.counts.total()
-    notes = describe_failures(batch, count)
+    notes = describe_failures(batch)
     infinite = np.isinf(replicates)
     lost = np.isnan(replicates)
-    if of_model:
-        unknown = (
-            "{} cannot be identified, because columns are constant or collinear. Drop a redundant "
-            "column (one dummy of each set), or use result_.contrast."
-        )
-        diverge = (
-            "{} diverged in {n} of {count} replicates, whose outcomes are separated; add a penalty."
-        )
-        vanish = (
-            "{} had no value in {n} of {count} replicates, which lost a rare level, a class or "
-            "rank. Merge rare levels or, for least squares, use scheme='wild'."
-        )
-    else:
-        unknown = "{} has no value on the data."
-        diverge = "{} was infinite in {n} of {count} replicates; check for division by zero."
-        vanish = (
-            "{} had no value in {n} of {count} replicates, which counts against the interval. If "
-            "a rare class or group is lost, pass its labels as strata=."
-        )
     causes = [
         *((mask, lost, text) for mask, text in explained),
-        (np.isnan(evidence.estimate), lost, unknown),
-        (infinite.any(axis=0), infinite, diverge),
-        (lost.sum(axis=0) > n_raised, lost, vanish),
+        (np.isnan(evidence.estimate), lost, wording.unknown),
+        (infinite.any(axis=0), infinite, wording.infinite),
+        (lost.sum(axis=0) > batch.failures.counts.total(), lost, wording.lost),
     ]
     told = np.zeros(len(labels), dtype=bool)
     for mask, affected, text in causes:
         if (mask := mask & ~told).any():
             n = affected[:, mask].any(axis=1).sum()
-            notes.append(text.format(listing(labels[mask]), n=n, count=count))
+            notes.append(text.format(listing(labels[mask]), n=n, count=evidence.count))
         if affected is lost:
             told |= mask
     return notes
 
 
-def report(notes: Sequence[str], on_data: list[Warning], in_replicates: Tally, count: int) -> None:
+def report(notes: Sequence[str], on_data: list[Warning], batch: Batch) -> None:
     """Issue one warning for `notes`, and one for each kind that the user's code raised."""
+    in_replicates = batch.warnings
+    count = len(batch.values)
     own = Tally()
     own.add(on_data)
     for kind, warning in list((in_replicates.examples | own.examples).items())[:_MOST_KINDS]:

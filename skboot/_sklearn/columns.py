@@ -83,6 +83,8 @@ class Trace:
     stretch: float = 1.0
     #: What a selector left out.
     dropped: set[Key] = field(default_factory=set)
+    #: The fingerprints of steps whose output a ColumnTransformer divides, and may thin out.
+    divided: set[str] = field(default_factory=set)
     #: The name of the step behind each fingerprint.
     sources: dict[str, str] = field(default_factory=lambda: {"": "the input"})
 
@@ -159,6 +161,7 @@ class Trace:
 
     def _branches(self, step: Estimator, columns: Columns) -> Columns:
         parts = []
+        self.divided.update(key.source for key in columns.keys)
         for name, inner, _ in step.transformers_:
             span = step.output_indices_[name]
             if width := span.stop - span.start:

@@ -18,7 +18,7 @@ class Lineage:
     #: Each row's position in the original data.
     origin: Array
     y: Array
-    #: The group of each original row, if there are groups.
+    #: Each row's group, if there are groups.
     groups: Array | None
     n_original: int
     subsets: list[Array] = field(default_factory=list)
@@ -48,9 +48,14 @@ class Lineage:
         """Whether no two rows belong together."""
         return self.groups is None and np.bincount(self.origin).max() == 1
 
+    @property
+    def in_order(self) -> bool:
+        """Whether the rows are in their original order, on which unshuffled folds depend."""
+        return bool((np.diff(self.origin) > 0).all())
+
     def units(self, rows: Array) -> Array:
         """Label `rows` by what has to stay together: the group, or else the original row."""
-        return self.origin[rows] if self.groups is None else self.groups[self.origin[rows]]
+        return self.origin[rows] if self.groups is None else self.groups[rows]
 
     def _copies_agree(self, rows: Array, seen: Array) -> bool:
         _, first, copy_of = np.unique(self.origin[rows], return_index=True, return_inverse=True)

@@ -1,8 +1,7 @@
-"""The anatomy of composite estimators."""
+"""The steps of composite estimators."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE, SelectorMixin, VarianceThreshold
@@ -15,7 +14,7 @@ from skboot._support.compat import BaseSearchCV
 from skboot._support.types import Estimator, Table
 
 
-def nested(value: Any) -> Iterator[Estimator]:
+def nested(value: object) -> Iterator[Estimator]:
     """Yield every estimator in `value`, outermost first, except frozen ones."""
     if isinstance(value, list | tuple | dict):
         parts = value.values() if isinstance(value, dict) else value
@@ -38,6 +37,8 @@ class Steps:
     front: list[Estimator] = field(default_factory=list)
     targets: list[TransformedTargetRegressor] = field(default_factory=list)
     searches: list[Estimator] = field(default_factory=list)
+    #: Steps that add or drop training rows and leave the columns alone, as imbalanced-learn's do.
+    samplers: list[Estimator] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: Estimator) -> "Steps":
@@ -46,8 +47,9 @@ class Steps:
         while True:
             model = parts.final
             if isinstance(model, Pipeline):
-                steps = [step for _, step in model.steps[:-1]]
-                parts.front += [step for step in steps if not isinstance(step, str | None)]
+                for _, step in model.steps[:-1]:
+                    if not isinstance(step, str | None):
+                        (parts.samplers if _is_sampler(step) else parts.front).append(step)
                 parts.final = model.steps[-1][1]
             elif isinstance(model, BaseSearchCV):
                 parts.searches.append(model)
@@ -63,8 +65,8 @@ class Steps:
 
     @property
     def supervised(self) -> list[Estimator]:
-        """The transformers that learn from y."""
-        return [step for step in nested(self.front) if _needs_y(step)]
+        """The steps that learn from y."""
+        return [*self.samplers, *(step for step in nested(self.front) if _needs_y(step))]
 
     def transform(self, X: Table) -> Table:
         """Return X as the final estimator sees it."""
@@ -96,3 +98,7 @@ def _needs_y(step: Estimator) -> bool:
     if is_selector(step) or isinstance(step, TargetEncoder) or hasattr(step, "predict_proba"):
         return True
     return hasattr(step, "__sklearn_tags__") and get_tags(step).target_tags.required
+
+
+def _is_sampler(step: Estimator) -> bool:
+    return hasattr(step, "fit_resample") and not hasattr(step, "transform")

@@ -3,7 +3,7 @@
 from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -21,7 +21,7 @@ def accept_weights(model: Estimator) -> None:
             getattr(step, f"set_{method}_request")(sample_weight=True)
 
 
-def weight_parameters(model: Estimator) -> list[str]:
+def weight_parameters(model: Estimator, remedy: str = "Leave the weights out.") -> list[str]:
     """Name the fit parameters that carry the weights to every step that takes them."""
     final = Steps.of(model).final
     if get_config()["enable_metadata_routing"]:
@@ -30,16 +30,16 @@ def weight_parameters(model: Estimator) -> list[str]:
     else:
         names = _names(model) if _takes_weights(final) else []
     if not names:
-        raise ValueError(
-            f"{type(final).__name__} does not take sample_weight. Leave the weights out, and use "
-            "scheme='pairs' rather than 'bayesian'."
-        )
+        raise ValueError(f"{type(final).__name__} does not take sample_weight. {remedy}")
     return names
 
 
 def _takes_weights(step: Estimator) -> bool:
     if has_fit_parameter(step, "sample_weight"):
         return True
+    if isinstance(step, FeatureUnion):  # without routing, it gives them to every branch
+        branches = [inner for _, inner in step.transformer_list if not isinstance(inner, str)]
+        return all(has_fit_parameter(inner, "sample_weight") for inner in branches)
     # Ensembles such as StackingRegressor pass them on through **fit_params.
     members = [member for member in nested(step) if member is not step]
     return has_fit_parameter(step, "fit_params") and any(map(_takes_weights, members))
@@ -56,10 +56,10 @@ def _names(model: Estimator) -> list[str]:
     return ["sample_weight"] if _takes_weights(model) else []
 
 
-def check_reweightable(model: Estimator) -> None:
-    """Raise if a step that learns from y would not notice the Bayesian bootstrap's weights."""
+def check_reweightable(model: Estimator, scheme: str, other: str) -> None:
+    """Raise if a step that learns from y would not notice a scheme's weights."""
     parts = Steps.of(model)
-    weight_parameters(model)
+    weight_parameters(model, f"Use scheme={other!r}, since scheme={scheme!r} draws weights.")
     deaf = [step for step in parts.supervised if not _takes_weights(step)]
     if not get_config()["enable_metadata_routing"]:
         deaf += [s for s in parts.searches if _names(s) != ["sample_weight"]]
@@ -67,6 +67,6 @@ def check_reweightable(model: Estimator) -> None:
         deaf.append(parts.final)
     if deaf:
         raise ValueError(
-            f"{type(deaf[0]).__name__} would ignore the weights of scheme='bayesian', and make "
-            "the same choices in every replicate. Use scheme='pairs'."
+            f"{type(deaf[0]).__name__} would ignore the weights of scheme={scheme!r}, and make "
+            f"the same choices in every replicate. Use scheme={other!r}."
         )

@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
 from skboot._inference.values import Values
 from skboot._linalg.basis import Basis
-from skboot._solvers.engine import Batch, Task
+from skboot._solvers.engine import Task
+from skboot._support.types import Array
 from skboot.schemes._draws import Draws
 
 #: Replicates at once where each is a Python call; few, so that an interrupt acts soon.
@@ -17,34 +16,30 @@ _BATCH_BYTES = 2**25
 
 
 class Solver(ABC):
-    """Evaluates one flat statistic on the data and on any draws.
-
-    A task's batches hold "values", and may hold "null_direction", "errors" and entries of the solver's own.
-    """
+    """Evaluates one flat statistic on the data and on any draws."""
 
     #: The statistic on the data.
-    point: Values
+    observed: Values
     #: Whether tasks can give each replicate's standard errors.
-    has_errors = False
+    has_se = False
     #: The design, if the leading values are a linear model's coefficients.
     basis: Basis | None = None
     #: How many sets of coefficients there are.
     n_outputs = 1
-    #: Whether a user's statistic follows them, which the solver's errors do not cover.
+    #: Whether a user's statistic follows them, which the solver's standard errors do not cover.
     has_extra_values = False
 
     @abstractmethod
-    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
-        """Return the task for `draws`. With `keep_clones`, batches also hold the fitted models."""
+    def task(self, draws: Draws, *, with_se: bool = False) -> Task:
+        """Return the task that turns any range of `draws` into a batch."""
 
+    def values_only(self) -> "Solver":
+        """Return the same solver, but one that keeps no fitted models."""
+        return self
 
-def values_of(batch: Batch) -> Values:
-    """Read a solver's batch. A term that drifts is infinite."""
-    raw = batch.arrays["values"]
-    if "separation" in batch.arrays and (separation := batch.arrays["separation"]).any():
-        separation = np.pad(separation, [(0, 0), (0, raw.shape[1] - separation.shape[1])])
-        raw = np.where(separation == 0, raw, np.copysign(np.inf, separation))
-    return Values.of(raw, batch.arrays.get("null_direction"))
+    def series(self) -> Array | None:
+        """Return the columns whose serial dependence matters, if the solver knows them best."""
+        return None
 
 
 def batch_size(bytes_each: float, most: int = 1024) -> int:

@@ -2,81 +2,23 @@
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass, field
-from functools import cache, partial
-from itertools import chain
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from threading import Event
-from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
-from threadpoolctl import ThreadpoolController
 
-from skboot._support.warnings import Tally, record
+from skboot._solvers.batch import Batch
+from skboot._support.threads import one_blas_thread
 
 #: Operations below which threads spend more on waiting for the GIL than they save.
 _WORTH_THREADS = 1e8
 _PROGRESS_STEPS = 50
-
-
-@dataclass
-class Batch:
-    """What some replicates gave: named arrays with one replicate a row, and what went wrong."""
-
-    arrays: dict[str, Any]
-    failures: Tally = field(default_factory=Tally)
-    warnings: Tally = field(default_factory=Tally)
-
-    @classmethod
-    def join(cls, batches: list["Batch"]) -> "Batch":
-        """Concatenate batches, and empty them. An array that only some have is zero in the rest."""
-        if len(batches) == 1:
-            return batches[0]
-        joined = cls({})
-        sizes = [len(next(iter(batch.arrays.values()))) for batch in batches]
-        for key, example in {k: v[:0] for b in batches for k, v in b.arrays.items()}.items():
-            parts = [
-                b.arrays.pop(key)
-                if key in b.arrays
-                else np.zeros((size, *example.shape[1:]), example.dtype)
-                for b, size in zip(batches, sizes, strict=True)
-            ]
-            joined.arrays[key] = (
-                list(chain(*parts)) if isinstance(example, list) else np.concatenate(parts)
-            )
-        for batch in batches:
-            joined.failures.update(batch.failures)
-            joined.warnings.update(batch.warnings)
-        return joined
-
-    @classmethod
-    def of_each(
-        cls, compute: Callable[[Any], dict[str, Any]], items: Iterable[Any], blank: dict[str, Any]
-    ) -> "Batch":
-        """Compute one replicate at a time. One that raises gets the entries of `blank`."""
-        batch = cls({})
-        rows = []
-        with record() as caught:
-            for item in items:
-                try:
-                    rows.append(blank | compute(item))
-                except MemoryError:
-                    raise
-                except Exception as error:
-                    rows.append(blank)
-                    batch.failures.add([error])
-                if caught:
-                    batch.warnings.add(caught)
-                    caught.clear()
-        for key, empty in blank.items():
-            column = [row[key] for row in rows]
-            # joblib pickles an array of objects without cloudpickle, which lambdas need.
-            batch.arrays[key] = column if empty is None else np.array(column)
-        return batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +42,7 @@ Batches = Generator[Batch, None, None]
 
 def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False) -> Batch:
     """Compute `count` replicates."""
-    backend = get_active_backend("processes" if task.cost is None else "threads")[0]
+    backend = get_active_backend(prefer=None if task.cost is None else "threads")[0]
     workers = effective_n_jobs(n_jobs)
     threads = getattr(backend, "uses_threads", False)
     if threads and task.cost is not None and task.cost * count < _WORTH_THREADS:
@@ -125,7 +67,7 @@ def _on_threads(work: Work, task: Task, jobs: list[range], workers: int) -> Batc
     """Yield the jobs' batches. joblib would poll for them every 10 ms, which is half a fit."""
     stop = Event()  # an interrupt kills worker processes, but threads have to be asked
     pool = ThreadPoolExecutor(workers)
-    with one_blas_thread(True):
+    with one_blas_thread():
         try:
             yield from pool.map(partial(work, task, stop=stop), jobs)
         finally:
@@ -159,7 +101,7 @@ def _split(whole: range, size: int) -> list[range]:
     return [whole[first : first + size] for first in range(0, len(whole), size)]
 
 
-def _work(task: Task, job: range, config: dict[str, Any], stop: Event | None = None) -> Batch:
+def _work(task: Task, job: range, config: dict[str, object], stop: Event | None = None) -> Batch:
     # glibc returns freed memory to the system until it has seen a larger block. Batches would
     # then spend a third of their time on page faults.
     np.empty(30 * 2**20, dtype=np.uint8)
@@ -177,13 +119,3 @@ def _with_progress(done: Iterable[Batch], jobs: list[range]) -> Iterable[Batch]:
         for batch, job in zip(done, jobs, strict=True):
             bar.update(len(job))
             yield batch
-
-
-def one_blas_thread(wanted: bool) -> AbstractContextManager[Any]:
-    """Limit BLAS to one thread, if that is `wanted`."""
-    return _thread_pools().limit(limits=1, user_api="blas") if wanted else nullcontext()
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

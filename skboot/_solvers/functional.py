@@ -8,29 +8,32 @@ import numpy as np
 from skboot._inference.values import Values
 from skboot._linalg.errors import jackknife_errors
 from skboot._solvers.base import DRAW_COST, Solver, batch_size
-from skboot._solvers.engine import Batch, Task
+from skboot._solvers.batch import Batch
+from skboot._solvers.engine import Task
 from skboot._support.types import Array
-from skboot.functionals._base import Moments, Weighted
-from skboot.schemes._draws import Draws, PieceSums, RowDraws
-from skboot.schemes._runs import RunDraws
+from skboot.schemes._draws import Draws, PieceSums
+
+Function = Callable[[Array], Array]
 
 
-class MomentSolver(Solver):
-    """Evaluates a function of means, with its jackknife error in each replicate.
+class MeansSolver(Solver):
+    """Evaluates a function of means, with its jackknife standard error in each replicate.
 
     Parameters
     ----------
-    functional : Moments
-    samples : list of matrices
+    estimate : ndarray
+    parts : list of matrices
+        The quantities to average, for each sample.
+    of_means : callable
     spans : list of slice
         The row numbers of each sample.
     """
 
-    has_errors = True
+    has_se = True
 
-    def __init__(self, functional: Moments, samples: list[Array], spans: list[slice]):
-        parts, self.of_means = functional.expand(*samples)
-        self.point = Values(self.of_means(np.concatenate([p.mean(axis=0) for p in parts]))[None])
+    def __init__(self, estimate: Array, parts: list[Array], of_means: Function, spans: list[slice]):
+        self.observed = Values(estimate[None])
+        self.of_means = of_means
         if spans[0] == spans[-1]:
             parts = [np.hstack(parts)]
             spans = spans[:1]
@@ -42,43 +45,42 @@ class MomentSolver(Solver):
             self.features[span, sum(widths[:i]) : sum(widths[: i + 1])] = part
             self.features[span, sum(widths) + i] = 1
 
-    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
+    def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         sums = draws.units.sum(self.features)
-        n_pieces = draws.blocks.count if isinstance(draws, RunDraws) else len(sums)
-        size = batch_size(32 * sums.nbytes if errors else n_pieces * draws.unit_bytes)
-        cost = n_pieces * (DRAW_COST + sums.shape[1] * (100 if errors else 2))
-        by_piece = draws.piece_sums(sums) if errors and isinstance(draws, RowDraws) else None
+        size = batch_size(32 * sums.nbytes if with_se else draws.n_summands * draws.bytes_a_unit)
+        cost = draws.n_summands * (DRAW_COST + sums.shape[1] * (100 if with_se else 2))
+        by_piece = draws.piece_sums(sums) if with_se else None
         return Task(partial(self._compute, draws, sums, by_piece), size, cost)
 
     def _compute(
         self, draws: Draws, sums: Array, by_piece: PieceSums | None, batch: range
     ) -> Batch:
         with np.errstate(invalid="ignore", divide="ignore"):
-            arrays = {"values": self._combine(draws.totals(batch, sums))}
-        if by_piece is not None:
-            arrays["errors"] = jackknife_errors(self._combine, *by_piece(batch))
-        return Batch(arrays)
+            values = self._of_totals(draws.totals(batch, sums))
+        return Batch(
+            values, jackknife_errors(self._of_totals, *by_piece(batch)) if by_piece else None
+        )
 
-    def _combine(self, totals: Array) -> Array:
+    def _of_totals(self, totals: Array) -> Array:
         return self.of_means(totals[..., : len(self.divisor)] / totals[..., self.divisor])
 
 
-class WeightedSolver(Solver):
-    """Evaluates any other function of the rows' weights."""
+class WeightsSolver(Solver):
+    """Evaluates any other function of the rows' weights, or a faster one of their numbers."""
 
-    def __init__(self, functional: Weighted, samples: list[Array]):
-        self.evaluate: Callable[[Array], Array] = functional.prepare(*samples)
-        self.of_rows = functional.prepare_for_rows(*samples)
-        self.cells = samples[0].size
-        self.point = Values(self.evaluate(np.ones((1, len(samples[0])), dtype=np.uint8)))
+    def __init__(self, estimate: Array, of_weights: Function, of_rows: Function | None, cells: int):
+        self.observed = Values(estimate[None])
+        self.of_weights = of_weights
+        self.of_rows = of_rows
+        self.cells = cells
 
-    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
+    def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         return Task(partial(self._compute, draws), batch_size(32 * self.cells), 200 * self.cells)
 
     def _compute(self, draws: Draws, batch: range) -> Batch:
-        if self.of_rows and isinstance(draws, RowDraws) and draws.units.codes is None:
-            return Batch({"values": np.concatenate([*map(self.of_rows, draws.pages(batch))])})
+        if self.of_rows and (pages := draws.stacked_rows(batch)) is not None:
+            return Batch(np.concatenate([self.of_rows(rows) for rows in pages]))
         with np.errstate(invalid="ignore", divide="ignore"):
-            return Batch({"values": self.evaluate(draws.units.spread(draws.matrix(batch)))})
+            return Batch(self.of_weights(draws.units.spread(draws.unit_weights(batch))))

@@ -5,14 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from skboot._linalg.errors import coefficients_of_sums, jackknife_errors
-from skboot._linalg.gram import packed_grams, weighted_sums
+from skboot._linalg.gram import packed_grams
 from skboot._linalg.least_squares import LeastSquares, Reweighting
 from skboot._linalg.penalty import Penalty
 from skboot._solvers.base import DRAW_COST
 from skboot._solvers.linear import Kernel, LinearSolver, Solutions
 from skboot._support.types import Array
-from skboot.schemes._draws import Draws, MultiplierDraws, NoiseDraws, RowDraws
-from skboot.schemes._runs import RunDraws
+from skboot.schemes._draws import Draws, Shift
 
 
 class LeastSquaresSolver(LinearSolver):
@@ -25,7 +24,7 @@ class LeastSquaresSolver(LinearSolver):
     penalty : Penalty, optional
     """
 
-    has_errors = True
+    has_se = True
 
     def __init__(self, fit: LeastSquares, penalty: Penalty | None = None):
         super().__init__(fit.coef, fit.null_direction, penalty)
@@ -36,19 +35,25 @@ class LeastSquaresSolver(LinearSolver):
         """Return the function from a range of replicates to their fits."""
         n = draws.units.count
         width = sum(self.fit.theta.shape)
-        if isinstance(draws, MultiplierDraws | NoiseDraws):
-            return Kernel(self._projection(draws), draws.n_bytes, n * (DRAW_COST + 2 * width))
+        if draws.replaces_responses:
+            basis = self.fit.basis
+            shift = draws.shift(basis.features * basis.weights[:, None])
+            return Kernel(self._projection(shift), draws.n_bytes, n * (DRAW_COST + 2 * width))
         reweighting = Reweighting(self.fit, draws.units.codes, draws.fraction)
 
         def solve(batch: range) -> Solutions:
-            counts = draws.matrix(batch)
-            strength = self.strength(draws, len(batch), counts)
+            counts = draws.unit_weights(batch)
+            strength = self.strength(draws, counts)
             return Solutions(
                 *reweighting(counts, strength), np.zeros(len(batch), dtype=bool), strength
             )
 
         n_bytes = draws.n_bytes + 40 * width**2 + draws.units.n_rows * (self.penalty is not None)
         return Kernel(solve, n_bytes, n * (DRAW_COST + width**2) + 10 * width**3)
+
+    def series(self) -> Array:
+        """Return the rows' scores."""
+        return self.fit.scores()
 
     def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, None]:
         """Return each row's residuals, of shape (b, n_outputs, n_rows)."""
@@ -57,8 +62,8 @@ class LeastSquaresSolver(LinearSolver):
         residuals = (moved[:, 1:] @ fit.X.T).reshape(*coef.shape[:2], -1)
         residuals += moved[:, :1].reshape(*coef.shape[:2], 1)
         residuals += fit.residuals.T
-        if not isinstance(draws, RowDraws):
-            residuals += np.stack([(Y - fit.Y).T for Y in draws.each(batch)])
+        if (responses := draws.responses(batch)) is not None:
+            residuals += (responses - fit.Y).mT
         return residuals, None
 
     def error_kernel(self, draws: Draws) -> Kernel[Array]:
@@ -68,8 +73,8 @@ class LeastSquaresSolver(LinearSolver):
         """
         fit = self.fit
         basis = self.fit.basis
-        pieces = draws.blocks or draws.units
-        if not isinstance(draws, RowDraws) or pieces.codes is None:
+        pieces = draws.independent_units
+        if not draws.selects_rows or pieces.codes is None:
             return super().error_kernel(draws)
         rows = np.hstack([basis.rows(slice(None)), fit.residuals])
         sums = packed_grams(rows * np.sqrt(basis.weights)[:, None], draws.units.codes)
@@ -82,28 +87,17 @@ class LeastSquaresSolver(LinearSolver):
             return jackknife_errors(combine, *by_piece(batch))
 
         cells = pieces.count * rows.shape[1] ** 2
-        gathers_rows = draws.blocks is not None and not isinstance(draws, RunDraws)
+        gathers_rows = draws.n_summands > pieces.count
         return Kernel(find, 100 * cells + sums.nbytes * gathers_rows, 200 * cells)
 
-    def _projection(self, draws: MultiplierDraws | NoiseDraws) -> Callable[[range], Solutions]:
+    def _projection(self, shift: Shift) -> Callable[[range], Solutions]:
         """New responses move the coefficients linearly, so a batch is one product."""
         basis = self.fit.basis
-        centre = LeastSquares.on_basis(basis, self.fit.X, draws.fitted).coef
-        w = basis.weights[:, None]
-        if isinstance(draws, MultiplierDraws):
-            scores = [
-                draws.units.sum(basis.features * (w * e)) for e in draws.residuals.T[..., None]
-            ]
-        else:
-            scores = [basis.features * w]
+        centre = LeastSquares.on_basis(basis, self.fit.X, shift.fitted).coef
 
         def solve(batch: range) -> Solutions:
-            if isinstance(draws, MultiplierDraws):
-                drawn = draws.matrix(batch)
-                sums = np.stack([weighted_sums(drawn, part) for part in scores], axis=1)
-            else:
-                sums = draws.totals(batch, scores[0])
-            coef = centre + np.tensordot(basis.mixed(sums), basis.to_coef, axes=(2, 1))
+            sums = basis.mixed(shift.products(batch))
+            coef = centre + np.tensordot(sums, basis.to_coef, axes=(2, 1))
             return Solutions(coef, self.fit.null_direction, np.zeros(len(batch), dtype=bool), None)
 
         return solve

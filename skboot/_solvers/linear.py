@@ -14,9 +14,10 @@ from skboot._linalg.errors import Sandwich, sandwich_errors
 from skboot._linalg.matrices import fold_constants
 from skboot._linalg.penalty import Penalty, Strength
 from skboot._solvers.base import Solver, batch_size
-from skboot._solvers.engine import Batch, Task
+from skboot._solvers.batch import Batch
+from skboot._solvers.engine import Task
 from skboot._support.types import Array
-from skboot.schemes._draws import Draws, ResponseDraws, RowDraws
+from skboot.schemes._draws import Draws
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ class LinearSolver(Solver):
     """
 
     def __init__(self, coef: Array, null_direction: Array, penalty: Penalty | None):
-        self.point = Values.of(coef.reshape(1, -1), null_direction.reshape(1, -1))
+        self.observed = Values.of(coef.reshape(1, -1), null_direction.reshape(1, -1))
         self.n_outputs = len(coef)
         self.penalty = penalty
 
@@ -67,10 +68,10 @@ class LinearSolver(Solver):
         """Return each row's residuals, (b, n_outputs, n_rows), and curvatures if they are not 1."""
         raise NotImplementedError
 
-    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
+    def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         solve = self.kernel(draws)
-        if not errors:
+        if not with_se:
             return Task(partial(self._compute, solve, None), batch_size(solve.n_bytes), solve.cost)
         find = self.error_kernel(draws)
         size = batch_size(solve.n_bytes + find.n_bytes)
@@ -91,33 +92,32 @@ class LinearSolver(Solver):
         find = partial(self._piece_errors, draws, self.basis)
         return Kernel(find, 40 * n * self.n_outputs, 10 * n * rank**2)
 
-    def strength(self, draws: Draws, size: int, counts: Array | None) -> Strength | None:
-        """Return a batch's penalties, given its units' counts (None if it keeps every row)."""
+    def strength(self, draws: Draws, counts: Array) -> Strength | None:
+        """Return a batch's penalties, given its units' weights."""
         if self.penalty is None:
             return None
-        if counts is None:
-            return self.penalty.unchanged(size)
+        if draws.replaces_responses:
+            return self.penalty.unchanged(len(counts))
         return self.penalty(draws.units.spread(counts), draws.fraction)
 
     def _compute(self, solve: Kernel[Solutions], find: Kernel[Array] | None, batch: range) -> Batch:
         fits = solve.run(batch)
-        arrays = {
-            "values": fits.coef,
-            "null_direction": np.broadcast_to(fits.null_direction, fits.coef.shape),
-        }
+        se = None
         if find is not None:
             with np.errstate(all="ignore"):
-                arrays["errors"] = find.run(batch, fits)
+                se = find.run(batch, fits).reshape(len(batch), -1)
         if self.penalty is not None:
             fold_constants(fits.coef, self.penalty.X, ~self.penalty.varies)
         if fits.strength is not None:
             np.copyto(fits.coef[..., 1:], np.nan, where=fits.strength.lost[:, None])
-        flat = {key: array.reshape(len(batch), -1) for key, array in arrays.items()}
-        return Batch(flat | {"unsolved": fits.unsolved})
+        solved = Batch(fits.coef.reshape(len(batch), -1), se, unsolved=fits.unsolved)
+        if fits.null_direction.any():
+            directions = fits.null_direction + np.zeros_like(fits.coef)
+            solved.null_direction = directions.reshape(len(batch), -1)
+        return solved
 
     def _row_errors(self, draws: Draws, sandwich: Sandwich, batch: range, fits: Solutions) -> Array:
-        same_rows = isinstance(draws, ResponseDraws)
-        counts = np.ones((1, draws.units.n_rows)) if same_rows else draws.matrix(batch)
+        counts = draws.unit_weights(batch[:1] if draws.replaces_responses else batch)
         penalties = sandwich.basis.penalties(fits.strength.l2) if fits.strength else None
         return sandwich(counts, *self.derivatives(draws, batch, fits.coef), penalties)
 
@@ -126,8 +126,8 @@ class LinearSolver(Solver):
         penalties = (
             basis.penalties(fits.strength.l2) if fits.strength else [basis.penalty] * len(batch)
         )
-        same_rows = [np.arange(draws.units.n_rows)] * len(batch)
-        drawn = draws.each(batch) if isinstance(draws, RowDraws) else same_rows
+        everyone = np.arange(draws.units.n_rows)
+        drawn = (everyone if each.rows is None else each.rows for each in draws.resamples(batch))
         errors = []
         for i, (rows, pieces) in enumerate(zip(drawn, draws.pieces(batch), strict=True)):
             own = replace(

@@ -2,118 +2,152 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from skboot._data.group_ids import IdColumn, rename_copies, safe_to_rename
+from skboot._data.reference_levels import find_factors, without_value
 from skboot._data.samples import Samples
+from skboot._data.tables import column_names
 from skboot._inference.components import Components, name_of
 from skboot._inference.values import Values
 from skboot._solvers.base import Solver, batch_size
+from skboot._solvers.batch import Batch, Replicate
 from skboot._solvers.caller import Caller, parameters
-from skboot._solvers.engine import Batch, Task
-from skboot._support.types import Array
+from skboot._solvers.engine import Task
+from skboot._support.types import Array, Table, Value
 from skboot._support.warnings import record
-from skboot.schemes._draws import Draws, RowDraws
+from skboot.schemes._draws import Draws, Resample
+
+_LOOP_BATCH = 256
 
 
 class StatisticSolver(Solver):
-    """Evaluates any callable, and `se` beside it."""
+    """Evaluates any callable, and `se` beside it.
+
+    Attributes
+    ----------
+    components : Components
+    id_columns : list of IdColumn
+        The columns in which the copies of a group get fresh ids.
+    """
 
     def __init__(
         self,
         samples: Samples,
-        statistic: Callable[..., Any],
-        se: Callable[..., Any] | None = None,
+        statistic: Callable[..., Value],
+        se: Callable[..., Value] | None = None,
         vectorized: bool | None = None,
     ):
         self.samples = samples
-        self.statistic = statistic
-        self.callers = {"values": Caller(statistic, samples, vectorized)}
-        if se is not None:
-            self.callers["errors"] = Caller(se, samples, vectorized and "axis" in parameters(se))
-        self.has_errors = se is not None
+        self.statistic = Caller(statistic, samples, vectorized)
+        self.se = (
+            None if se is None else Caller(se, samples, vectorized and "axis" in parameters(se))
+        )
+        self.has_se = se is not None
+        self.weight_keywords = sorted(parameters(statistic) & {"sample_weight", "weights"})
         try:
-            value = self.callers["values"].on_data()
+            value = self.statistic.on_data()
         except (IndexError, ValueError):
-            if vectorized is not None or not self.callers["values"].vectorized:
+            if vectorized is not None or not self.statistic.vectorized:
                 raise
             # Its axis means something else, as in scipy.stats.spearmanr.
-            self.callers["values"] = Caller(statistic, samples, vectorized=False)
-            value = self.callers["values"].on_data()
-        self.components = Components.of(value, name_of(statistic))
-        self.point = Values(self.components.flatten(value)[None])
+            self.statistic = Caller(statistic, samples, vectorized=False)
+            value = self.statistic.on_data()
+        columns = [name for table in samples.tables for name in column_names(table) or ()]
+        self.components = Components.of(value, name_of(statistic), columns)
+        self.observed = Values(self.components.flatten(value)[None])
+        self.factors = (
+            find_factors(samples, self.components.names) if self.components.labelled else []
+        )
+        self.id_columns: list[IdColumn] = []
 
-    def task(self, draws: Draws, *, errors: bool = False, keep_clones: bool = False) -> Task:
+    def safe_ids(self, candidates: list[IdColumn]) -> list[IdColumn]:
+        """Choose the id columns whose renaming leaves the statistic unchanged on the data."""
+
+        def unchanged(tables: list[Table], tolerance: float) -> bool:
+            with record():
+                try:
+                    value = self.components.flatten(self.statistic(tables))
+                except Exception:  # it looked an id up
+                    return False
+            estimate = self.observed.raw[0]
+            return np.allclose(value, estimate, rtol=tolerance, atol=0, equal_nan=True)
+
+        return safe_to_rename(self.statistic.samples, candidates, unchanged)
+
+    def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
-        callers = {key: c for key, c in self.callers.items() if errors or key == "values"}
-        if not isinstance(draws, RowDraws):
-            return Task(partial(self._weighted, draws, self._weight_keyword()), 256)
-        size = batch_size(8 * sum(np.prod(table.shape) for table in self.samples.tables))
-        if draws.aligned and all(self._stacks(caller) for caller in callers.values()):
-            cells = sum(table.size for table in self.samples.tables)
-            return Task(partial(self._stacked, draws, callers), size, cost=100 * cells)
-        return Task(partial(self._looped, draws, callers), 256)
+        callers = [self.statistic, self.se] if with_se and self.se else [self.statistic]
+        if draws.reweights and not (self.weight_keywords and self.samples.paired):
+            raise ValueError(
+                f"scheme={draws.label!r} reweights the rows, so it needs one of "
+                "skboot.functionals, or a metric or statistic of one or paired samples that "
+                "takes weights= or sample_weight=. Otherwise use scheme='pairs'."
+            )
+        if draws.keeps_positions and all(map(self._stacks, callers)):
+            cells = sum(table.size for table in self.statistic.samples.tables)
+            return Task(partial(self._stacked, draws, callers), batch_size(8 * cells), 100 * cells)
+        return Task(partial(self._looped, draws, callers), _LOOP_BATCH)
 
-    def _looped(self, draws: RowDraws, callers: dict[str, Caller], batch: range) -> Batch:
-        def compute(rows: Array) -> dict[str, Array]:
-            return {key: self.components.flatten(c.on_rows(rows)) for key, c in callers.items()}
+    def _looped(self, draws: Draws, callers: list[Caller], batch: range) -> Batch:
+        def compute(resample: Resample) -> Replicate:
+            return Replicate(*(self._call(caller, draws, resample) for caller in callers))
 
-        return Batch.of_each(compute, draws.each(batch), dict.fromkeys(callers, self._blank))
+        return Batch.of_each(compute, draws.resamples(batch), self.observed.raw[0].shape)
 
-    def _stacked(self, draws: RowDraws, callers: dict[str, Caller], batch: range) -> Batch:
-        arrays: dict[str, list[Array]] = {key: [] for key in callers}
+    def _call(self, caller: Caller, draws: Draws, resample: Resample) -> Array:
+        rows = resample.rows
+        if rows is None:
+            assert resample.weights is not None
+            return self.components.flatten(
+                caller.on_data(**{self.weight_keywords[0]: resample.weights})
+            )
+        tables = caller.samples.take(rows)
+        if self.id_columns and draws.random:  # a deletion makes no copies
+            assert resample.units is not None
+            rename_copies(
+                self.samples, tables, self.id_columns, rows, resample.units, draws.units.sizes
+            )
+        value = self.components.flatten(caller(tables))
+        if self.factors:
+            value[without_value(self.factors, self.samples.split(rows))] = np.nan
+        return value
+
+    def _stacked(self, draws: Draws, callers: list[Caller], batch: range) -> Batch:
         with record() as caught:
             try:
-                for rows in draws.pages(batch):
-                    for key, caller in callers.items():
-                        arrays[key].append(_unstack(caller.on_rows(rows), len(rows)))
+                parts = [
+                    [_unstack(caller.on_stack(rows), len(rows)) for caller in callers]
+                    for rows in draws.pages(batch)
+                ]
             except Exception as error:
                 caught.append(Warning(error))
         if caught:  # one at a time, to find which replicates are to blame
             return self._looped(draws, callers, batch)
-        return Batch({key: np.concatenate(parts) for key, parts in arrays.items()})
+        values, *se = map(np.concatenate, zip(*parts, strict=True))
+        return Batch(values, se[0] if se else None)
 
     def _stacks(self, caller: Caller) -> bool:
         """Check that a function which takes ``axis`` does treat resamples separately."""
-        if not caller.vectorized:
+        if not caller.vectorized or self.factors:
             return False
         # A resample of the rows in order, and one that repeats each sample's first row.
         rows = np.arange(self.samples.n_rows)
         other = rows.copy()
         for span in self.samples.spans:
             other[span][1::2] = span.start
+        stack = np.stack([rows, other, rows])
         with record():
             try:
-                together = _unstack(caller.on_rows(np.stack([rows, other, rows])), 3)
-                apart = [self.components.flatten(caller.on_rows(r)) for r in (rows, other, rows)]
+                together = _unstack(caller.on_stack(stack), 3)
+                apart = [self.components.flatten(caller(caller.samples.take(r))) for r in stack]
                 return np.allclose(together, apart, rtol=1e-7, atol=0, equal_nan=True)
             except Exception:
                 return False
 
-    def _weighted(self, draws: Draws, keyword: str, batch: range) -> Batch:
-        def compute(weights: Array) -> dict[str, Array]:
-            value = self.callers["values"].on_data(**{keyword: weights})
-            return {"values": self.components.flatten(value)}
 
-        return Batch.of_each(compute, draws.each(batch), {"values": self._blank})
-
-    def _weight_keyword(self) -> str:
-        names = sorted(parameters(self.statistic) & {"sample_weight", "weights"})
-        if not names or not self.samples.paired:
-            raise ValueError(
-                "scheme='bayesian' reweights the rows, so it needs one of skboot.functionals, or "
-                "a statistic of one or paired samples that takes weights= or sample_weight=. "
-                "Otherwise use scheme='pairs'."
-            )
-        return names[0]
-
-    @property
-    def _blank(self) -> Array:
-        return np.full(len(self.components.names), np.nan)
-
-
-def _unstack(value: Any, size: int) -> Array:
+def _unstack(value: Value, size: int) -> Array:
     """Flatten a vectorized value, whose last axis is that of the resamples."""
     parts = value.values() if isinstance(value, dict) else [value]
     return np.concatenate([np.asarray(part, dtype=float).reshape(-1, size) for part in parts]).T

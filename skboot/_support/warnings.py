@@ -1,59 +1,83 @@
 """Warnings recorded per thread, to be reported once with a count.
 
-``warnings.catch_warnings(record=True)`` swaps process-wide state, so threads that each enter it
-lose one another's records. Here the first thread in installs one handler, the last one out
-removes it, and each thread has its own list.
+``warnings.catch_warnings(record=True)`` swaps process-wide state, which other threads save and
+restore in any order. So recording here rests on two things that leave other threads alone: a
+filter that matches only in a thread that records, and the hook through which Python shows one.
 """
 
 import inspect
-import os
+import pickle
 import re
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from os import sep
+from pathlib import Path
 from typing import Any
 
-_lock = threading.Lock()
-_local = threading.local()
-_installed = ExitStack()
-_users = 0
+from skboot._support.threads import SharedContext
+
+_PACKAGE = f"{Path(__file__).parents[1]}{sep}"
+#: The stubs of ``warnings`` leave out its hooks.
+_machinery: Any = warnings
+
+
+class _Recorder(threading.local):
+    caught: list[Warning] | None = None
+    #: What showed warnings when recording began. If that changes, the user's code is recording.
+    shower: object = None
+
+
+_recorder = _Recorder()
+
+
+class _MatchesWhileRecording(type):
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return _recorder.caught is not None
+
+
+class RecordedWarning(Warning, metaclass=_MatchesWhileRecording):
+    """As a filter's category, this stands for every warning of a thread that records."""
+
+
+@contextmanager
+def _hook() -> Iterator[None]:
+    show_as_usual = _machinery._showwarnmsg
+
+    def show(entry: Any) -> None:
+        if _recorder.caught is None or _recorder.shower is not _machinery._showwarnmsg_impl:
+            show_as_usual(entry)
+        else:
+            _recorder.caught.append(entry.message)
+
+    _machinery._showwarnmsg = show
+    try:
+        yield
+    finally:
+        _machinery._showwarnmsg = show_as_usual
+        with suppress(ValueError):  # another thread may have put back an older list
+            _machinery.filters.remove(("always", None, RecordedWarning, None, 0))
+
+
+_HOOK = SharedContext(_hook)
 
 
 @contextmanager
 def record() -> Iterator[list[Warning]]:
     """Collect the warnings that this thread raises."""
-    global _users
-    with _lock:
-        if _users == 0:
-            _install()
-        _users += 1
-    outer = getattr(_local, "caught", None)
-    _local.caught = []
-    try:
-        yield _local.caught
-    finally:
-        _local.caught = outer
-        with _lock:
-            _users -= 1
-            if _users == 0:
-                _installed.close()
-
-
-def _install() -> None:
-    _installed.enter_context(warnings.catch_warnings())
-    warnings.simplefilter("always")
-    show_as_usual = warnings.showwarning
-
-    def show(message: Any, *args: Any, **kwargs: Any) -> None:
-        if getattr(_local, "caught", None) is None:
-            show_as_usual(message, *args, **kwargs)
-        else:
-            _local.caught.append(message)
-
-    warnings.showwarning = show
+    outer = _recorder.caught, _recorder.shower
+    caught: list[Warning] = []
+    with _HOOK:
+        warnings.simplefilter("always", RecordedWarning)
+        _recorder.caught = caught
+        _recorder.shower = _machinery._showwarnmsg_impl
+        try:
+            yield caught
+        finally:
+            _recorder.caught, _recorder.shower = outer
 
 
 @contextmanager
@@ -68,12 +92,11 @@ def muted(*categories: type[Warning]) -> Iterator[None]:
 
 def warn(warning: Warning) -> None:
     """Warn on behalf of the first caller outside skboot."""
-    package = os.path.dirname(__file__) + os.sep
     frame = inspect.currentframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(warning, stacklevel=level)
 
 
@@ -81,12 +104,12 @@ def warn(warning: Warning) -> None:
 class Tally:
     """Exceptions or warnings counted by kind: their class, and their text without its numbers."""
 
-    counts: Counter[tuple[type, str]] = field(default_factory=Counter)
-    examples: dict[tuple[type, str], Exception] = field(default_factory=dict)
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    examples: dict[tuple[str, str], Exception] = field(default_factory=dict)
 
-    def add(self, events: list[Any]) -> None:
+    def add(self, events: Iterable[Exception]) -> None:
         """Count the events of one replicate, each kind once."""
-        kinds = {(type(e), re.sub(r"[-+\d.e]*\d", "", str(e))[:60]): e for e in events}
+        kinds = {(type(e).__name__, re.sub(r"[-+\d.e]*\d", "", str(e))[:60]): e for e in events}
         self.update(Tally(Counter(list(kinds)), kinds))
 
     def update(self, other: "Tally") -> None:
@@ -94,6 +117,20 @@ class Tally:
         self.counts.update(other.counts)
         self.examples = other.examples | self.examples
 
-    def most_common(self) -> list[tuple[Any, int]]:
+    def most_common(self) -> list[tuple[Exception, int]]:
         """List an example of each kind with its count."""
         return [(self.examples[kind], count) for kind, count in self.counts.most_common()]
+
+    def __getstate__(self) -> dict[str, object]:
+        examples = {kind: _portable(example) for kind, example in self.examples.items()}
+        return {"counts": self.counts, "examples": examples}
+
+
+def _portable(event: Exception) -> Exception:
+    """Return the event, or its text if it would not survive the way back from a worker."""
+    try:
+        pickle.loads(pickle.dumps(event))
+    except Exception:
+        plain = UserWarning if isinstance(event, Warning) else RuntimeError
+        return plain(f"{type(event).__name__}: {event}")
+    return event

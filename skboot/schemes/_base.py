@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 
 from sklearn.base import BaseEstimator
 
+from skboot._storage.state import Stored
 from skboot._support.types import Array
 from skboot.schemes._draws import Draws
 from skboot.schemes._streams import Streams
@@ -14,73 +15,143 @@ from skboot.schemes._units import Units
 
 
 class Pilot(Protocol):
-    """A fit to the full data, from which new responses are built."""
+    """A fit to the full data, from which a scheme builds new responses.
 
-    #: "gaussian", "poisson", "gamma" or "categorical".
+    Attributes
+    ----------
+    family : {"gaussian", "poisson", "gamma", "categorical"}
+    fitted : ndarray of shape (n_rows, n_outputs)
+        Means, or class probabilities.
+    weights : ndarray of shape (n_rows, 1)
+        Precision weights.
+    """
+
     family: str
-    #: Means or class probabilities, of shape (n_rows, n_outputs).
     fitted: Array
-    #: Precision weights, of shape (n_rows, 1).
     weights: Array
 
     @property
     def saturated(self) -> Array:
-        """Rows that the model reproduces whatever their response is."""
+        """Which rows the model reproduces whatever their response is."""
 
     def residuals(self, form: str) -> Array:
-        """Return the "raw", "hc2" or "hc3" residuals."""
+        """Return the "raw", "hc2" or "hc3" residuals, in the shape of `fitted`."""
 
     def dispersion(self) -> Array:
         """Return the outputs' covariance at weight 1 (for a Gamma model, relative to the mean)."""
 
+    def absorbed(self, rows: Array) -> float:
+        """Return the share of a shift common to `rows` that the fit would take up."""
+
 
 @dataclass(frozen=True)
 class SchemeInput:
-    """The data as schemes see it."""
+    """All that a scheme may know of the data.
+
+    Attributes
+    ----------
+    units : Units
+        The rows or groups to draw.
+    series : callable
+        Returns the numeric columns whose serial dependence matters, one row an observation.
+    pilot : callable
+        Returns the :class:`Pilot`. It raises where there is no model, or where the model's noise
+        cannot be added to its mean; ``pilot(additive=False)`` admits every family.
+    """
 
     units: Units
-    #: Gives the numeric columns whose serial dependence matters.
     series: Callable[[], Array]
-    pilot: Pilot | None = None
-    #: Whether the replicates will be centred somewhere else than at the estimate.
-    recentre: bool = False
+    pilot: Callable[..., Pilot]
 
 
-class Scheme(BaseEstimator, ABC):
-    """Base class of the resampling schemes. A new scheme implements `draw`."""
+class Scheme(Stored, BaseEstimator, ABC):
+    """Base class of the resampling schemes. A new scheme implements `draw`.
+
+    Its settings are the arguments of ``__init__``, stored unchanged, as in any estimator.
+
+    Attributes
+    ----------
+    name : str
+        What messages call the scheme; by default, the name of its class.
+    grouped : bool, default=False
+        Whether it draws whole groups. It then needs ``groups``, and otherwise refuses them.
+    stratifiable : bool, default=False
+        Whether it draws within strata. Otherwise it refuses them.
+    """
 
     name: ClassVar[str]
-    #: Whether the scheme draws whole groups.
     grouped: ClassVar[bool] = False
-    #: Whether it keeps the rows and draws new responses from a fitted model.
-    model_based: ClassVar[bool] = False
-    #: Whether it can draw within strata.
-    stratifiable: ClassVar[bool] = True
-    #: Whether BCa's theory covers it.
-    accelerable: ClassVar[bool] = True
+    stratifiable: ClassVar[bool] = False
+    #: The scheme to recommend to someone who passes groups.
+    _for_groups: ClassVar[str] = "cluster"
+
+    def __init_subclass__(cls, **settings: object):
+        super().__init_subclass__(**settings)
+        cls.name = vars(cls).get("name", cls.__name__)
 
     @abstractmethod
-    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> Draws:
-        """Return the draws of `count` replicates."""
+    def draw(self, data: SchemeInput, count: int, streams: Streams) -> Draws:
+        """Return the draws of `count` replicates.
 
-    def units(self, n_rows: int, groups: Array | None, strata: Array | None) -> Units:
-        """Check that `groups` and `strata` suit the scheme, and return what it will draw."""
-        if self.grouped and groups is None:
-            raise ValueError(
-                f"scheme={self.name!r} needs groups, and none arrived. Pass groups= to fit. "
-                "cross_validate(groups=...) and GridSearchCV.fit(groups=...) give them to the "
-                "splitter alone: use cross_validate(params={'groups': ...}), or "
-                "sklearn.set_config(enable_metadata_routing=True)."
-            )
-        if groups is not None and not self.grouped:
-            other = "wild-cluster" if self.model_based else "cluster"
-            raise ValueError(
-                f"scheme={self.name!r} would ignore groups. Use scheme={other!r} to resample "
-                "whole groups, or pass strata= to resample within them."
-            )
-        if strata is not None and not self.stratifiable:
-            raise ValueError(
-                f"scheme={self.name!r} keeps every row in place, so strata have no effect. "
-                "Leave them out."
-            )
-        return Units.from_labels(n_rows, groups, strata)
+        Parameters
+        ----------
+        data : SchemeInput
+        count : int
+        streams : Streams
+            The source of all randomness, through :meth:`Streams.pages`.
+
+        Returns
+        -------
+        Draws
+        """
+
+
+def units_for(scheme: Scheme, n_rows: int, groups: Array | None, strata: Array | None) -> Units:
+    """Check that `groups` and `strata` suit a scheme, and return what it will draw."""
+    if scheme.grouped and groups is None:
+        raise ValueError(
+            f"scheme={scheme.name!r} needs groups, and none arrived. Pass groups= to fit. "
+            "cross_validate(groups=...) and GridSearchCV.fit(groups=...) give them to the "
+            "splitter alone: use cross_validate(params={'groups': ...}), or "
+            "sklearn.set_config(enable_metadata_routing=True)."
+        )
+    if groups is not None and not scheme.grouped:
+        within = ", or pass strata= to resample within them" if scheme.stratifiable else ""
+        raise ValueError(
+            f"scheme={scheme.name!r} would ignore groups. Use scheme={scheme._for_groups!r} to "
+            f"resample whole groups{within}."
+        )
+    if strata is not None and not scheme.stratifiable:
+        raise ValueError(
+            f"scheme={scheme.name!r} does not draw within strata or independent samples, so they "
+            f"would have no effect. Leave them out, or use scheme={row_scheme_for(scheme)!r}."
+        )
+    return Units.from_labels(n_rows, groups, strata)
+
+
+def row_scheme_for(scheme: Scheme) -> str:
+    """Name the scheme that draws the same units, and suits any model or statistic."""
+    return "cluster" if scheme.grouped else "pairs"
+
+
+def draw(scheme: Scheme, data: SchemeInput, count: int, streams: Streams) -> Draws:
+    """Ask a scheme for its draws. Those of a user's scheme are checked as they are used."""
+    draws = scheme.draw(data, count, streams)
+    if not isinstance(draws, Draws):
+        raise TypeError(
+            f"{type(scheme).__name__}.draw must return RowDraws, WeightDraws or another kind of "
+            f"skboot.schemes.Draws; got {type(draws).__name__}."
+        )
+    return draws if type(scheme).__module__ == "skboot.schemes" else draws.checked()
+
+
+def without_model(scheme: Scheme) -> Callable[..., Pilot]:
+    """Return the `pilot` of data that come with no model."""
+
+    def refuse(additive: bool = True) -> Pilot:
+        raise ValueError(
+            f"scheme={scheme.name!r} draws new responses from a fitted model, and there is none "
+            f"here. Use BootstrapRegressor, or scheme={row_scheme_for(scheme)!r}."
+        )
+
+    return refuse

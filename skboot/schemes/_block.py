@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from skboot._support.checks import check_option
+from skboot._support.public import public
 from skboot._support.types import Array
 from skboot.schemes._base import Scheme, SchemeInput
 from skboot.schemes._draws import RowDraws
@@ -13,6 +14,7 @@ from skboot.schemes._runs import fixed_runs, geometric_runs
 from skboot.schemes._streams import Streams
 
 
+@public("skboot.schemes")
 class Block(Scheme):
     """Draw runs of consecutive rows. The rows have to be in time order.
 
@@ -29,27 +31,28 @@ class Block(Scheme):
     """
 
     name = "block"
+    stratifiable = True
 
     def __init__(self, length: int | str = "auto", kind: str = "circular"):
         self.length = length
         self.kind = kind
 
-    def draw(self, sample: SchemeInput, count: int, streams: Streams) -> RowDraws:
+    def draw(self, data: SchemeInput, count: int, streams: Streams) -> RowDraws:
         """Return the draws of `count` replicates."""
         check_option("kind", self.kind, ["circular", "moving", "stationary"])
-        units = sample.units
-        length = self._length(sample)
+        units = data.units
+        length = self._length(data)
         blocks = units.cut(length)
         label = f"block ({self.kind}, length {length})"
         if self.kind == "stationary":
             return geometric_runs(units, blocks, length, count, streams, label)
         return fixed_runs(units, blocks, self.kind == "circular", count, streams, label)
 
-    def _length(self, sample: SchemeInput) -> int:
-        strata = sample.units.by_stratum
+    def _length(self, data: SchemeInput) -> int:
+        strata = data.units.by_stratum
         n = min(map(len, strata))
         if self.length == "auto":
-            series = sample.series()
+            series = data.series()
             if np.isnan(series).all():
                 raise ValueError("The data have no numeric column to choose a length from. Set it.")
             best = [optimal_length(x[rows], self.kind) for x in series.T for rows in strata]

@@ -1,13 +1,14 @@
-"""The three kinds of draw: row ids, weights and responses.
+"""What every kind of draw can do, and the draws of rows and of weights.
 
 A draw stands for all replicates of a fit and holds none of them. It regenerates any range, one
 replicate at a time for refitting or as a matrix for the batched solvers.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain, repeat
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,40 +18,143 @@ from skboot.schemes._streams import Draw, Pages, Purpose, Streams, stack
 from skboot.schemes._units import Units
 
 #: Gives a batch's sums by piece, how often each replicate holds each piece, and their strata.
+#: A piece is what a replicate takes to be independent: a row, a group or a block.
 PieceSums = Callable[[range], tuple[Array, Array, Array | None]]
 
 
+class Resample(NamedTuple):
+    """One replicate's data, as what differs from the data themselves. The rest is None."""
+
+    #: The rows that it holds, with repeats, and the units that they came in.
+    rows: Array | None = None
+    units: Array | None = None
+    #: A factor for each row's weight.
+    weights: Array | None = None
+    #: New responses of shape (n_rows, n_outputs), or class numbers of shape (n_rows,).
+    responses: Array | None = None
+
+
+class Shift(NamedTuple):
+    """Responses that are `fitted` plus noise, in the form that least squares needs."""
+
+    fitted: Array
+    #: Gives the products of a batch's noise with some columns, of shape (b, n_outputs, n_columns).
+    products: Callable[[range], Array]
+
+
+class WildSettings(NamedTuple):
+    """What the wild bootstrap's own t test has to know of its draws."""
+
+    #: The residuals' form: "raw", "hc2" or "hc3".
+    form: str
+    #: Whether the draws are all the sign vectors, each once.
+    exhaustive: bool
+
+
 @dataclass(frozen=True, eq=False)
-class Draws:
-    """`count` replicates, whose random part comes from `pages`."""
+class Draws(ABC):
+    """The resamples of a run. A scheme returns one of the subclasses.
+
+    Parameters
+    ----------
+    units : Units
+    count : int
+        The number of replicates.
+    pages : callable
+        From :meth:`Streams.pages`. Each subclass says what its pages hold.
+    label : str
+        How the summary names the scheme, with its automatic settings resolved.
+    fraction : float, default=1.0
+        The share of the data that a replicate holds. Below 1, it is treated as a subsample.
+    rescale : float, default=1.0
+        The factor that turns a replicate's deviation into one of the full sample.
+    blocks : Units, optional
+        The positions that were drawn together, if the rows are serially dependent.
+    """
 
     units: Units
     count: int
     pages: Pages
-    #: How the summary names the scheme, with its automatic settings resolved.
     label: str
     _: KW_ONLY
-    #: The share of the data that a replicate holds.
     fraction: float = 1.0
-    #: What turns a replicate's deviation into one of the full sample.
     rescale: float = 1.0
-    #: The positions that were drawn together, under a block scheme.
     blocks: Units | None = None
     #: False for deletions, which are fixed.
     random: bool = True
-    #: The memory that `matrix` takes for each unit of a replicate. Counts and signs need a byte.
-    unit_bytes: int = 8
+
+    #: What a replicate changes. Exactly one of these is true.
+    selects_rows: ClassVar[bool] = False
+    reweights: ClassVar[bool] = False
+    replaces_responses: ClassVar[bool] = False
     #: Whether all rows share one model of the noise, so that every row informs every error.
     pools_noise: ClassVar[bool] = False
 
-    @property
-    def n_bytes(self) -> int:
-        """The memory that `matrix` takes for each replicate."""
-        return self.units.count * self.unit_bytes
+    @abstractmethod
+    def resamples(self, batch: range) -> Iterator[Resample]:
+        """Yield each replicate of a batch."""
+
+    def unit_weights(self, batch: range) -> Array:
+        """Return how much each replicate holds of each unit, of shape (b, n_units)."""
+        return np.ones((len(batch), self.units.count), dtype=np.uint8)
+
+    def responses(self, batch: range) -> Array | None:
+        """Return each replicate's new responses, or None if it keeps those of the data."""
+        return None
+
+    def totals(self, batch: range, values: Array) -> Array:
+        """Add up the units' `values`, weighted as in each replicate."""
+        return weighted_sums(self.unit_weights(batch), values)
+
+    def shift(self, columns: Array) -> Shift:
+        """Prepare products of the new responses with `columns`."""
+        raise TypeError(f"{type(self).__name__} keep the responses of the data.")
+
+    def stacked_rows(self, batch: range) -> Iterator[Array] | None:
+        """Yield matrices with one replicate's rows in each row, if replicates have that form."""
+        return None
+
+    def piece_sums(self, values: Array) -> PieceSums:
+        """Prepare to add up each unit's `values` over the independent pieces of each replicate."""
+        return lambda batch: (values, self.unit_weights(batch), self.units.strata)
 
     def pieces(self, batch: range) -> Iterator[Units]:
         """Yield each replicate's rows as independent pieces."""
         return repeat(self.units, len(batch))
+
+    def nested(self, size: int, streams: Streams) -> "Draws | None":
+        """Return `size` resamples of each replicate in turn, if a replicate can be resampled."""
+        return None
+
+    @property
+    def wild(self) -> WildSettings | None:
+        """The settings, if these are draws of the wild bootstrap."""
+        return None
+
+    @property
+    def keeps_positions(self) -> bool:
+        """Whether each position of `stacked_rows` always holds a row of the same stratum."""
+        return False
+
+    @property
+    def independent_units(self) -> Units:
+        """What the draws take to be independent: rows, groups or blocks."""
+        return self.blocks or self.units
+
+    @property
+    def n_summands(self) -> int:
+        """The number of terms in each sum that `totals` or `piece_sums` forms."""
+        return self.units.count
+
+    @property
+    def bytes_a_unit(self) -> int:
+        """The memory that a replicate takes for each unit."""
+        return 8
+
+    @property
+    def n_bytes(self) -> int:
+        """The memory that a replicate takes."""
+        return self.units.count * self.bytes_a_unit
 
     def identity(self) -> "RowDraws":
         """Return the one draw that is the data themselves."""
@@ -59,47 +163,91 @@ class Draws:
             self.units, 1, lambda batch: iter([ids]), "data", blocks=self.blocks, random=False
         )
 
-    def each(self, batch: range) -> Iterator[Array]:
-        """Yield the random part of each replicate."""
+    def checked(self) -> Self:
+        """Return the same draws, which raise at a page that is not of their kind."""
+
+        def pages(batch: range) -> Iterator[Array]:
+            for page in map(np.asarray, self.pages(batch)):
+                if not self._is_valid(page):
+                    raise ValueError(
+                        f"The scheme {self.label!r} drew a page of shape {page.shape} and type "
+                        f"{page.dtype} for {self.units.count} units. "
+                        + str(type(self).__doc__).splitlines()[0]
+                    )
+                yield page
+
+        next(pages(range(1)))  # later, the error could pass for the failure of one replicate
+        return replace(self, pages=pages)
+
+    def _is_valid(self, page: Array) -> bool:
+        return page.shape[1:] == (self.units.count,) and bool(np.isfinite(page).all())
+
+    def _each(self, batch: range) -> Iterator[Array]:
         return chain.from_iterable(self.pages(batch))
-
-    def matrix(self, batch: range) -> Array:
-        """Stack the batch, with one column a unit."""
-        return stack(self.pages, batch)
-
-    def totals(self, batch: range, values: Array) -> Array:
-        """Add up the units' `values`, weighted as in each replicate."""
-        return weighted_sums(self.matrix(batch), values)
 
 
 @dataclass(frozen=True, eq=False)
 class WeightDraws(Draws):
-    """Pages hold a weight for each unit."""
+    """Pages hold finite weights of 0 or more, of shape ``(size, units.count)``.
+
+    They should have mean 1 and variance near 1; for another variance, set `rescale`. The
+    parameters are those of :class:`Draws`.
+    """
+
+    reweights = True
+
+    def resamples(self, batch: range) -> Iterator[Resample]:
+        """Yield each replicate of a batch."""
+        return (Resample(weights=self.units.spread(weights)) for weights in self._each(batch))
+
+    def unit_weights(self, batch: range) -> Array:
+        """Return how much each replicate holds of each unit, of shape (b, n_units)."""
+        return stack(self.pages, batch).astype(float, copy=False)
+
+    def _is_valid(self, page: Array) -> bool:
+        return super()._is_valid(page) and bool((page >= 0).all())
 
 
 @dataclass(frozen=True, eq=False)
 class RowDraws(Draws):
-    """Pages hold ids of units."""
+    """Pages hold integer ids of units, from 0 and below ``units.count``, of shape ``(size, m)``.
+
+    The other parameters are those of :class:`Draws`.
+
+    Parameters
+    ----------
+    redraw : callable, optional
+        ``redraw(rng, size)`` draws positions within a replicate, to resample it in its turn. It is
+        usually the function that made the pages. Without it, replicates are not studentized.
+    aligned : bool, default=False
+        Whether a position always holds a row of the same stratum. A statistic that takes ``axis``
+        is then called on many replicates at once.
+    count_type : dtype, default=np.int32
+        A type that holds the most copies of one unit that a replicate can have.
+    """
 
     _: KW_ONLY
-    unit_bytes: int = 1
-    #: Whether a position always holds a row of the same stratum.
-    aligned: bool = True
-    #: Draws positions within a replicate, to resample it in its turn.
     redraw: Draw | None = None
+    aligned: bool = False
+    count_type: type[np.integer] = np.int32
 
-    def nested(self, size: int, streams: Streams) -> "RowDraws":
-        """Return `size` resamples of each replicate, one replicate after another."""
-        redraw = self.redraw
-        assert redraw is not None
+    selects_rows = True
 
-        def pages(batch: range) -> Iterator[Array]:
-            outer = range(batch.start // size, -(-batch.stop // size))
-            for i, ids in zip(outer, chain.from_iterable(self.pages(outer)), strict=True):
-                positions = redraw(streams.generator(Purpose.NESTED, i), size)
-                yield ids[positions[max(batch.start - i * size, 0) : batch.stop - i * size]]
+    def resamples(self, batch: range) -> Iterator[Resample]:
+        """Yield each replicate of a batch."""
+        return (Resample(self.units.rows(ids), ids) for ids in self._each(batch))
 
-        return RowDraws(self.units, self.count * size, pages, self.label, aligned=self.aligned)
+    def unit_weights(self, batch: range) -> Array:
+        """Count how often each replicate holds each unit."""
+        width = self.units.count
+        counts = np.zeros(len(batch) * width, dtype=self.count_type)
+        start = 0
+        for ids in self.pages(batch):
+            size = len(ids) * width
+            cells = ids + np.arange(0, size, width)[:, None] if len(ids) > 1 else ids
+            np.add.at(counts[start : start + size], cells.ravel(), self.count_type(1))
+            start += size
+        return counts.reshape(-1, width)
 
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the units' `values` in each replicate. A column or two are faster looked up."""
@@ -113,11 +261,15 @@ class RowDraws(Draws):
             totals[-1][:, ~counting] = columns.take(ids, axis=1).sum(axis=2).T
         return np.concatenate(totals)
 
+    def stacked_rows(self, batch: range) -> Iterator[Array] | None:
+        """Yield matrices with one replicate's rows in each row, unless whole groups are drawn."""
+        return self.pages(batch) if self.units.codes is None else None
+
     def piece_sums(self, values: Array) -> PieceSums:
         """Prepare to add up each unit's `values` over the independent pieces of each replicate."""
         blocks = self.blocks
         if blocks is None:
-            return lambda batch: (values, self.matrix(batch), self.units.strata)
+            return super().piece_sums(values)
 
         def by_block(batch: range) -> tuple[Array, Array, Array | None]:
             ids = stack(self.pages, batch)
@@ -130,72 +282,52 @@ class RowDraws(Draws):
     def pieces(self, batch: range) -> Iterator[Units]:
         """Yield each replicate's rows as independent pieces; a group drawn twice is two."""
         units = self.units
-        for ids in super().each(batch):
+        for ids in self._each(batch):
             if units.codes is None:
                 yield self.blocks or Units(len(ids))
             else:
                 codes = np.repeat(np.arange(len(ids)), units.sizes[ids])
-                yield Units(len(codes), codes, units.strata)
+                yield Units(len(codes), codes, None if units.strata is None else units.strata[ids])
 
-    def each(self, batch: range) -> Iterator[Array]:
-        """Yield the rows of each replicate."""
-        return map(self.units.rows, super().each(batch))
+    def nested(self, size: int, streams: Streams) -> "RowDraws | None":
+        """Return `size` resamples of each replicate in turn, if a replicate can be resampled."""
+        redraw = self.redraw
+        if redraw is None:
+            return None
 
-    def matrix(self, batch: range) -> Array:
-        """Count how often each unit is drawn."""
-        width = self.units.count
-        # A count has mean 1 at most, so one above 255 is less likely than 1e-500.
-        counts = np.zeros(len(batch) * width, dtype=np.uint8)
-        start = 0
-        for ids in self.pages(batch):
-            size = len(ids) * width
-            cells = ids + np.arange(0, size, width)[:, None] if len(ids) > 1 else ids
-            np.add.at(counts[start : start + size], cells.ravel(), np.uint8(1))
-            start += size
-        return counts.reshape(-1, width)
+        def pages(batch: range) -> Iterator[Array]:
+            outer = range(batch.start // size, -(-batch.stop // size))
+            for i, ids in zip(outer, self._each(outer), strict=True):
+                positions = redraw(streams.generator(Purpose.NESTED, i), size)
+                yield ids[positions[max(batch.start - i * size, 0) : batch.stop - i * size]]
 
+        return RowDraws(
+            self.units,
+            self.count * size,
+            pages,
+            self.label,
+            aligned=self.aligned,
+            count_type=self.count_type,
+        )
 
-@dataclass(frozen=True, eq=False)
-class ResponseDraws(Draws):
-    """Pages hold new responses for the same rows."""
+    @property
+    def keeps_positions(self) -> bool:
+        """Whether each position of `stacked_rows` always holds a row of the same stratum."""
+        return self.aligned and self.units.codes is None
 
-    pools_noise = True
+    @property
+    def bytes_a_unit(self) -> int:
+        """The memory that a replicate takes for each unit."""
+        return np.dtype(self.count_type).itemsize
 
-
-@dataclass(frozen=True, eq=False)
-class NoiseDraws(ResponseDraws):
-    """Pages hold noise of shape (n_rows, n_outputs), to be added to `fitted`."""
-
-    fitted: Array
-
-    def each(self, batch: range) -> Iterator[Array]:
-        """Yield the responses of each replicate."""
-        return (self.fitted + noise for noise in super().each(batch))
-
-    def totals(self, batch: range, values: Array) -> Array:
-        """Multiply each replicate's noise by `values`; of shape (b, n_outputs, n_columns)."""
-        # Small pages are used while they are in the cache; those of long data are too thin.
-        pages = self.pages(batch) if self.units.count < 12_000 else [self.matrix(batch)]
-        products = [[weighted_sums(e, values) for e in page.transpose(2, 0, 1)] for page in pages]
-        return np.hstack(products).swapaxes(0, 1)
+    def _is_valid(self, page: Array) -> bool:
+        whole = page.ndim == 2 and page.size > 0 and page.dtype.kind == "i"
+        return whole and page.min() >= 0 and page.max() < self.units.count
 
 
-@dataclass(frozen=True, eq=False)
-class MultiplierDraws(ResponseDraws):
-    """Pages hold one multiplier of the residuals for each unit."""
-
-    fitted: Array
-    residuals: Array
-    #: The residuals' form: "raw", "hc2" or "hc3".
-    form: str
-    #: Whether the draws are all the sign vectors.
-    exhaustive: bool
-    pools_noise = False
-
-    def each(self, batch: range) -> Iterator[Array]:
-        """Yield the responses of each replicate."""
-        for multipliers in super().each(batch):
-            yield self.fitted + self.units.spread(multipliers)[:, None] * self.residuals
+#: For units drawn with equal chances. A count then has mean 1 at most, and one above 255 is less
+#: likely than 1e-500.
+SMALL_COUNTS = np.uint8
 
 
 def are_ones(values: Array) -> Array:

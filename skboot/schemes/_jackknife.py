@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from skboot._support.types import Array
-from skboot.schemes._draws import Draws, RowDraws
+from skboot.schemes._draws import SMALL_COUNTS, Draws, RowDraws
 from skboot.schemes._streams import Purpose, Streams
 from skboot.schemes._units import Units
 
@@ -49,4 +49,4 @@ def _delete_each(units: Units) -> RowDraws:
     def pages(batch: range) -> Iterator[Array]:
         yield kept + (kept >= np.arange(batch.start, batch.stop)[:, None])
 
-    return RowDraws(units, units.count, pages, "jackknife", aligned=False, random=False)
+    return RowDraws(units, units.count, pages, "jackknife", count_type=SMALL_COUNTS, random=False)

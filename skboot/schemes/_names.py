@@ -2,9 +2,13 @@
 
 from skboot._support.checks import check_option
 from skboot.schemes._base import Scheme
+from skboot.schemes._bayesian import Bayesian
 from skboot.schemes._block import Block
-from skboot.schemes._responses import Parametric, Residual, Wild, WildCluster
-from skboot.schemes._rows import Bayesian, Cluster, Pairs, Subsample
+from skboot.schemes._pairs import Cluster, Pairs
+from skboot.schemes._parametric import Parametric
+from skboot.schemes._residual import Residual
+from skboot.schemes._subsample import Subsample
+from skboot.schemes._wild import Wild, WildCluster
 
 _SCHEMES = (Pairs, Residual, Wild, Parametric, Cluster, WildCluster, Block, Bayesian, Subsample)
 BY_NAME = {scheme.name: scheme for scheme in _SCHEMES}

@@ -7,7 +7,7 @@ import numpy as np
 
 from skboot._linalg.matrices import chunks
 from skboot._support.types import Array
-from skboot.schemes._draws import PieceSums, RowDraws, are_ones
+from skboot.schemes._draws import SMALL_COUNTS, PieceSums, RowDraws, are_ones
 from skboot.schemes._streams import Pages, Streams, integers, stack
 from skboot.schemes._units import Units
 
@@ -51,6 +51,11 @@ class RunDraws(RowDraws):
 
         return by_run
 
+    @property
+    def n_summands(self) -> int:
+        """The number of terms in each sum: one for each run."""
+        return self.blocks.count
+
     def _running(self, values: Array) -> Array:
         running = np.zeros((len(self.ring) + 1, values.shape[1]))
         np.cumsum(values.take(self.ring, axis=0), axis=0, out=running[1:])
@@ -87,7 +92,16 @@ def fixed_runs(
 
     starts = streams.pages(draw, blocks.count)
     return RunDraws(
-        units, count, pages, label, redraw=redraw, blocks=blocks, ring=ring, starts=starts
+        units,
+        count,
+        pages,
+        label,
+        redraw=redraw,
+        blocks=blocks,
+        ring=ring,
+        starts=starts,
+        aligned=True,
+        count_type=SMALL_COUNTS,
     )
 
 
@@ -111,5 +125,12 @@ def geometric_runs(
         return ids
 
     return RowDraws(
-        units, count, streams.pages(draw, units.count), label, redraw=draw, blocks=blocks
+        units,
+        count,
+        streams.pages(draw, units.count),
+        label,
+        redraw=draw,
+        blocks=blocks,
+        aligned=True,
+        count_type=SMALL_COUNTS,
     )

@@ -96,6 +96,18 @@ class Streams:
 
         A page's size depends on `width`, the numbers in one replicate, and nothing else. So
         batches and workers cannot change a draw, and more replicates extend the earlier ones.
+
+        Parameters
+        ----------
+        draw : callable
+            ``draw(rng, size)`` returns an array with one row for each of `size` replicates. It
+            takes all its randomness from the NumPy generator `rng`.
+        width : int
+
+        Returns
+        -------
+        callable
+            The `pages` of a :class:`Draws`.
         """
         size = min(max(_PAGE_CELLS // width, 1), _PAGE_REPLICATES)
 

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from skboot._linalg.matrices import indicator
-from skboot._support.types import Array
+from skboot._support.types import Array, Matrix
 from skboot.schemes._streams import integers
 
 
@@ -22,11 +21,15 @@ class Units:
         The unit of each row. None makes each row a unit.
     strata : ndarray of shape (count,), optional
         The stratum of each unit.
+    stratified : bool
+        Whether the strata belong to a sampling design, so that each is to yield its whole variance.
+        Independent samples are strata too, but are resampled as each would be alone.
     """
 
     n_rows: int
     codes: Array | None = None
     strata: Array | None = None
+    stratified: bool = False
 
     @classmethod
     def from_labels(cls, n_rows: int, groups: Array | None, strata: Array | None) -> "Units":
@@ -38,7 +41,7 @@ class Units:
                     "A group spans several strata. Give all rows of a group the same stratum."
                 )
             strata = of_group
-        units = cls(n_rows, groups, strata)
+        units = cls(n_rows, groups, strata, stratified=strata is not None and bool(strata.any()))
         if min(map(len, units.by_stratum)) < 2:
             noun = "sample (row)" if groups is None else "group"
             if strata is None:
@@ -60,14 +63,14 @@ class Units:
         return [np.arange(self.count)] if self.strata is None else _members(self.strata)
 
     @property
-    def shortfall(self) -> float:
-        """The factor by which resampling within many small strata understates a standard error.
+    def df(self) -> float:
+        """The degrees of freedom of a variance to which all units add alike."""
+        return float(max(self.count - len(self.by_stratum), 1))
 
-        A stratum of m units yields (m - 1) / m of its variance. Few or large strata count as 1.
-        """
-        n_strata = len(self.by_stratum)
-        small = n_strata >= 10 and self.count < 20 * n_strata
-        return float(np.sqrt(self.count / (self.count - n_strata))) if small else 1.0
+    @cached_property
+    def stratum_sizes(self) -> Array:
+        """The number of units in each stratum."""
+        return np.array([len(members) for members in self.by_stratum])
 
     @cached_property
     def sizes(self) -> Array:
@@ -75,7 +78,7 @@ class Units:
         return np.bincount(self.spread(np.arange(self.count)))
 
     @cached_property
-    def _indicator(self) -> Any:
+    def _indicator(self) -> Matrix:
         assert self.codes is not None
         return indicator(self.codes)
 
@@ -87,7 +90,7 @@ class Units:
         """Give each row its unit's value, along the last axis."""
         return values if self.codes is None else values.take(self.codes, axis=-1)
 
-    def sum(self, values: Any) -> Any:
+    def sum(self, values: Matrix) -> Matrix:
         """Add up a matrix's rows within each unit."""
         return values if self.codes is None else self._indicator @ values
 
@@ -104,14 +107,22 @@ class Units:
         """Draw `size` sets of units with replacement, each from its own stratum."""
         if self.strata is None:
             return integers(rng, self.count, (size, self.count))
-        order, first, length = self._stratum_ranges
-        return order[first + integers(rng, length, (size, self.count))]
+        order, starts = self._stratum_ranges
+        sizes = self.stratum_sizes
+        ids = order[starts[self.strata] + integers(rng, sizes[self.strata], (size, self.count))]
+        if self.stratified:
+            # m independent draws yield (m - 1) / m of a stratum's variance. Letting the last repeat
+            # the first, with this probability, restores the rest and keeps the stratum's size.
+            repeats = rng.random((size, len(sizes))) < sizes / (2 * (sizes - 1))
+            first = order[starts]
+            last = order[starts + sizes - 1]
+            ids[:, last] = np.where(repeats, ids[:, first], ids[:, last])
+        return ids
 
     @cached_property
-    def _stratum_ranges(self) -> tuple[Array, Array, Array]:
-        lengths = np.array([len(members) for members in self.by_stratum])
-        firsts = np.cumsum(lengths) - lengths
-        return np.concatenate(self.by_stratum), firsts[self.strata], lengths[self.strata]
+    def _stratum_ranges(self) -> tuple[Array, Array]:
+        """The units in order of their strata, and where each stratum starts among them."""
+        return np.concatenate(self.by_stratum), np.cumsum(self.stratum_sizes) - self.stratum_sizes
 
 
 def _members(codes: Array) -> list[Array]:

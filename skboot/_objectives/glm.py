@@ -1,0 +1,190 @@
+"""Generalised linear models: logistic regression, and the Poisson, Gamma and Tweedie regressors."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model as lm
+
+from skboot._linalg import families, newton
+from skboot._linalg.batched_newton import BatchedNewton
+from skboot._linalg.centred import Centred
+from skboot._linalg.matrices import MAX_COLUMNS
+from skboot._linalg.penalty import Penalty
+from skboot._linalg.wide import minimize_wide
+from skboot._objectives.base import Objective, Regularisation
+from skboot._objectives.newton_solver import NewtonSolver, hessian_free
+from skboot._sklearn.penalties import NO_PENALTY, is_penalised
+from skboot._solvers.linear import LinearSolver
+from skboot._support.compat import HAS_NEWTON_CD, logistic_penalty
+from skboot._support.types import Array, Estimator
+from skboot.schemes._draws import Draws
+
+#: With a penalty, conjugate gradients are the faster method for one fit beyond this many terms.
+_MOST_FOR_PENALISED_NEWTON = 300
+#: Coefficients up to which a Hessian for each replicate beats conjugate gradients, as measured.
+_MOST_FOR_HESSIANS = 50
+_PARAMETERS = frozenset(
+    {"alpha", "fit_intercept", "max_iter", "tol", "solver", "verbose", "warm_start", "l1_ratio"}
+)
+
+
+class Glm(Objective, ABC):
+    """Half a deviance, minimised by Newton's method. Under an L1 penalty it is only refitted."""
+
+    known = True
+
+    @property
+    @abstractmethod
+    def family(self) -> families.Family:
+        """The loss of each row."""
+
+    @property
+    def direct(self) -> bool:
+        """Whether Newton's method is run with whole Hessians."""
+        size = (self.design.X.shape[1] + 1) * self.family.width
+        most = _MOST_FOR_PENALISED_NEWTON if self.regularisation else MAX_COLUMNS
+        return size <= most and not self.regularisation.l1
+
+    @cached_property
+    def newton(self) -> newton.Optimum:
+        """Where Newton's method ends."""
+        y = self.design.response.ravel()
+        unbounded = not self.regularisation or not y.any()
+        return newton.minimize(self.basis, self.family, y, may_diverge=unbounded)
+
+    def solves_itself(self) -> bool:
+        """Leave an L1 penalty to scikit-learn."""
+        if not self.direct and not self.regularisation:
+            raise ValueError(
+                f"{type(self.design.estimator).__name__} without a penalty is limited to "
+                f"{MAX_COLUMNS} coefficients, beyond which separation cannot be checked. Add a "
+                "penalty."
+            )
+        return not self.regularisation.l1
+
+    def optimum(self) -> Array:
+        """Return intercept and slopes, of shape (n_outputs, 1 + n_features)."""
+        design = self.design
+        estimator = design.estimator
+        if self.direct:
+            estimator.n_iter_ = np.full_like(estimator.n_iter_, self.newton.n_steps)[()]
+            return self.newton.coef
+        centred = Centred.of(design.X, design.weights, design.fit_intercept)
+        y = design.response.ravel()
+        return minimize_wide(design.X, centred, y, self.family, design.fit_intercept, self.ridge)
+
+    def tight_settings(self) -> dict[str, object]:
+        """Return settings under which scikit-learn's own solver reaches the optimum."""
+        estimator = self.design.estimator
+        solver = "auto" if HAS_NEWTON_CD else estimator.solver
+        return {"solver": solver, "tol": 1e-10, "max_iter": max(estimator.max_iter, 10_000)}
+
+    @property
+    def separation(self) -> Array | None:
+        """The direction in which the coefficients run off to infinity, if they do."""
+        return self.newton.separation if self.direct and self.newton.separation.any() else None
+
+    @property
+    def has_sandwich(self) -> bool:
+        """Whether there is a basis, and one linear predictor."""
+        return self.direct and self.family.width == 1
+
+    def derivatives(self) -> tuple[Array, Array]:
+        """Return minus each row's gradient, and its curvature."""
+        eta = self.newton.eta
+        y = self.design.response.ravel()
+        with np.errstate(over="ignore"):
+            return -self.family.gradient(eta, y).T, self.family.curvature(eta, y)[0, 0]
+
+    def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
+        """Return the solver for whole batches of `draws`."""
+        if self.regularisation.l1:
+            return super().batched(draws, penalty)
+        design = self.design
+        family = self.family
+        few = (design.X.shape[1] + 1) * family.width <= _MOST_FOR_HESSIANS
+        if few and not sparse.issparse(design.X):
+            method = BatchedNewton(self.basis, family, design.response.ravel(), self.newton)
+            return NewtonSolver(self, family, method, penalty)
+        return NewtonSolver(self, family, hessian_free(self, family, penalty), penalty)
+
+
+class Logistic(Glm):
+    """Binary and softmax regression."""
+
+    link = "logit"
+    parameters = _PARAMETERS | {
+        "C",
+        "class_weight",
+        "dual",
+        "intercept_scaling",
+        "n_jobs",
+        "penalty",
+        "random_state",
+    }
+
+    @classmethod
+    def read(cls, estimator: Estimator) -> Regularisation | None:
+        """Return the penalty of an estimator that minimises this loss."""
+        # liblinear penalises the intercept too.
+        if type(estimator) is not lm.LogisticRegression or estimator.solver == "liblinear":
+            return None
+        return _regularisation(*logistic_penalty(estimator), per_weight=False)
+
+    @cached_property
+    def family(self) -> families.Family:
+        """The loss of each row."""
+        n_classes = self.design.response.max() + 1
+        return families.Binomial() if n_classes <= 2 else families.Multinomial(n_classes)
+
+
+class Tweedie(Glm):
+    """A log link, with a variance that follows a power of the mean from 1 to 2."""
+
+    link = "log"
+    parameters = _PARAMETERS | {"link", "power"}
+
+    @classmethod
+    def read(cls, estimator: Estimator) -> Regularisation | None:
+        """Return the penalty of an estimator that minimises this loss."""
+        if not 1 <= _power(estimator) <= 2 or getattr(estimator, "link", "log") == "identity":
+            return None
+        return _regularisation(estimator.alpha, getattr(estimator, "l1_ratio", 0.0), True)
+
+    @cached_property
+    def family(self) -> families.Family:
+        """The loss of each row."""
+        return families.Tweedie(_power(self.design.estimator))
+
+
+class OwnLogistic(Objective):
+    """Logistic regression that is left to its own solver. Its separation can still be found."""
+
+    def tight_settings(self) -> dict[str, object]:
+        """Return better default settings for LogisticRegressionCV, whose path needs its solver."""
+        estimator = self.design.estimator
+        if type(estimator) is not lm.LogisticRegressionCV or estimator.max_iter < 100:
+            return {}
+        has_l1 = not isinstance(estimator.l1_ratios, str) and np.any(estimator.l1_ratios)
+        ridge = estimator.solver in ("lbfgs", "auto") and not has_l1
+        narrow = np.shape(self.design.table)[1:] <= (100,)
+        return {"solver": "newton-cholesky", "tol": 1e-8} if ridge and narrow else {}
+
+    @cached_property
+    def separation(self) -> Array | None:
+        """The direction in which the coefficients run off to infinity, if they do."""
+        if is_penalised(self.design.estimator):
+            return None
+        return Logistic(self.design, Regularisation()).separation
+
+
+def _power(estimator: Estimator) -> float:
+    if type(estimator) is lm.TweedieRegressor:
+        return estimator.power
+    return {lm.PoissonRegressor: 1.0, lm.GammaRegressor: 2.0}.get(type(estimator), 0.0)
+
+
+def _regularisation(strength: float, l1_ratio: float, per_weight: bool) -> Regularisation:
+    return Regularisation.elastic(strength if strength > NO_PENALTY else 0.0, l1_ratio, per_weight)

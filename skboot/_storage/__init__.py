@@ -1,0 +1,1 @@
+"""The stored format of public objects, and the migration from each older one."""

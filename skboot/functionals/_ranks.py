@@ -1,0 +1,163 @@
+"""Functions of the distribution function: quantiles, and that function itself."""
+
+from abc import abstractmethod
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skboot._inference.allowances import Allowance, FarQuantile
+from skboot._inference.components import Components
+from skboot._inference.traits import Rule, Traits
+from skboot._support.types import Array, Table
+from skboot.functionals._base import Functional
+from skboot.functionals._forms import Combine, OfWeights
+from skboot.schemes._draws import Draws
+
+
+class _Ranked(Functional):
+    """A function of each column's cumulative weights, after one sort."""
+
+    def __init__(self, name: str, points: ArrayLike):
+        super().__init__(name)
+        self.points = np.asarray(points, dtype=float)
+
+    def shape(self, *samples: Array) -> tuple[int, ...]:
+        return (*self.points.shape, *samples[0].shape[1:])
+
+    def components(self, samples: list[Array], columns: list[str] | None) -> Components:
+        plain = super().components(samples, columns)
+        by_column = samples[0].ndim > 1
+        if not self.points.ndim:
+            return plain
+        labels = [f"{self.__name__}({point:.10g})" for point in self.points.ravel()]
+        columns = columns or [f"x{j}" for j in range(samples[0][0].size)]
+        names = (
+            [f"{label}, {column}" for label in labels for column in columns]
+            if by_column
+            else labels
+        )
+        return Components(plain.shape, tuple(names))
+
+    def bind(self, *samples: Array) -> OfWeights:
+        (x,) = samples
+        orders = np.argsort(x, axis=0).T
+        readers = [self.reader(column[order]) for column, order in zip(x.T, orders, strict=True)]
+
+        def evaluate(weights: Array) -> Array:
+            total = np.int32 if weights.dtype.kind in "iu" else float
+            columns = [
+                read(weights.take(order, axis=1).astype(total).cumsum(axis=1, dtype=total))
+                for read, order in zip(readers, orders, strict=True)
+            ]
+            return np.stack(columns, axis=-1).reshape(len(weights), -1)
+
+        return OfWeights(evaluate, x.shape, self.of_rows(x))
+
+    def of_rows(self, x: Array) -> Combine | None:
+        """Return a faster function of row numbers, if there is one."""
+        return None
+
+    @abstractmethod
+    def reader(self, ordered: Array) -> Combine:
+        """Return the function from cumulative weights to the statistic at each point."""
+
+
+class _Quantile(_Ranked):
+    """The median of each column: ``median(x)``."""
+
+    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+        levels = np.repeat(self.points.ravel(), prod(samples[0].shape[1:]))
+        far: list[Allowance] = [FarQuantile(np.full(len(levels), draws.units.n_rows), levels)]
+        # Rescaled subsamples do reach beyond the data.
+        return Traits(Rule.QUANTILE, arbitrary=True, allowances=far if draws.fraction == 1 else [])
+
+    def reader(self, ordered: Array) -> Combine:
+        def read(cumulative: Array) -> Array:
+            total = cumulative[:, -1:]
+            mass = total * self.points.ravel()
+            fuzz = 1e-13 * total
+            low = _search(cumulative, np.maximum(mass - fuzz, fuzz))
+            high = _search(cumulative, np.minimum(mass + fuzz, total - fuzz))
+            return (ordered[low] + ordered[high]) / 2
+
+        return read
+
+    def of_rows(self, x: Array) -> Combine | None:
+        """One quantile of one column needs only a partial sort of the drawn ranks."""
+        if x.shape[1] > 1 or self.points.size > 1:
+            return None
+        ordered, ranks = np.unique(x[:, 0], return_inverse=True)
+        ranks = ranks.astype(np.int32)
+
+        def evaluate(ids: Array) -> Array:
+            m = ids.shape[1]
+            drawn = ranks.take(ids)
+            ends = np.ceil(m * (self.points.item() + np.array([-1e-13, 1e-13])))
+            low, high = np.clip(ends, 1, m).astype(int) - 1
+            drawn.partition(low)
+            above = drawn[:, low] if high == low else drawn[:, high:].min(axis=1)
+            return (ordered[drawn[:, low]] + ordered[above])[:, None] / 2
+
+        return evaluate
+
+
+class _Ecdf(_Ranked):
+    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+        return Traits(Rule.DISTRIBUTION, bounds=(0.0, 1.0))
+
+    def reader(self, ordered: Array) -> Combine:
+        counts = np.searchsorted(ordered, self.points.ravel(), side="right")
+        return lambda cumulative: cumulative[:, counts - 1] * (counts > 0) / cumulative[:, -1:]
+
+
+def _search(cumulative: Array, mass: Array) -> Array:
+    """Find where each row first reaches each of its masses, by bisection of all rows at once."""
+    n = cumulative.shape[1]
+    rows = np.arange(len(cumulative))[:, None]
+    found = np.zeros(mass.shape, dtype=np.intp)
+    for bit in reversed(range(n.bit_length())):
+        trial = np.minimum(found + (1 << bit), n)
+        found = np.where(cumulative[rows, trial - 1] < mass, trial, found)
+    return found
+
+
+def quantile(q: ArrayLike) -> Functional:
+    """Make the functional for quantiles of each column.
+
+    This is the inverse of the distribution function, averaged where that is flat: NumPy's
+    ``method="averaged_inverted_cdf"``. At 0.5 it is the usual median.
+
+    Parameters
+    ----------
+    q : float or array-like
+        Probabilities from 0 to 1.
+
+    Returns
+    -------
+    callable
+    """
+    functional = _Quantile("quantile", q)
+    if not ((functional.points >= 0) & (functional.points <= 1)).all():
+        raise ValueError(f"Quantiles lie between 0 and 1; got {q!r}.")
+    return functional
+
+
+def ecdf(grid: ArrayLike) -> Functional:
+    """Make the functional for the distribution function of each column.
+
+    ``conf_int(simultaneous=True)`` gives a confidence band for it.
+
+    Parameters
+    ----------
+    grid : float or array-like
+        The points t at which to take P(X <= t).
+
+    Returns
+    -------
+    callable
+    """
+    return _Ecdf("ecdf", grid)
+
+
+median = _Quantile("median", 0.5)
