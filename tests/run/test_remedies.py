@@ -19,7 +19,7 @@ def recommended(call):
     try:
         call()
     except (ValueError, BootstrapWarning) as error:
-        return re.findall(r"(?:[Uu]se scheme=| or )'([a-z-]+)'", str(error))
+        return re.findall(r"(?:[Uu]se scheme=| or scheme=| or )'([a-z-]+)'", str(error))
     return []
 
 
