@@ -2,6 +2,7 @@
 
 Every method sees the same seeded samples. A table gives the mean absolute gap between 95% and the
 coverage over the study's cells, the worst cell, and the median width beside the first method's.
+Where that is "true width", it is the symmetric interval that covers exactly.
 """
 
 import argparse
@@ -77,22 +78,11 @@ def clusters(scheme):
 
 def glm(rng, kind, n):
     X, y, truth = designs.generalised(rng, kind, n)
-    if kind == "logistic":
-        model, wrapper, family = (
-            designs.UNPENALISED_LOGISTIC,
-            BootstrapClassifier,
-            sm.families.Binomial(),
-        )
-    else:
-        model, wrapper, family = (
-            PoissonRegressor(alpha=0),
-            BootstrapRegressor,
-            sm.families.Poisson(),
-        )
+    model, wrapper = GLMS.get(kind, GLMS["poisson"])
+    family = sm.families.Binomial() if kind == "logistic" else sm.families.Poisson()
     result = fit(rng, X, y, model, wrapper=wrapper).contrast(1)
-    closed = {
-        "HC3": result.estimate + result._evidence.estimate_se * stats.norm.ppf([0.025, 0.975])
-    }
+    normal = stats.norm.ppf([0.025, 0.975])
+    closed = {"HC3": result.estimate + result._evidence.estimate_se * normal}
     closed["statsmodels Wald"] = sm.GLM(y, sm.add_constant(X), family).fit().conf_int()[1]
     return truth, closed | by_method(result)
 
@@ -101,6 +91,7 @@ VECTORIZED = {
     "mean": lambda x, axis: x.mean(axis),
     "median": lambda x, axis: np.median(x, axis),
     "std": lambda x, axis: x.std(axis),
+    "variance": lambda x, axis: x.var(axis),
     "ratio": lambda x, y, axis: x.mean(axis) / y.mean(axis),
     "correlation": lambda x, y, axis: (stats.zscore(x, axis) * stats.zscore(y, axis)).mean(axis),
 }
@@ -172,6 +163,87 @@ def joint_tests(rng, scheme, n):
     return 0.5, {name: np.array([0, 1]) + (p <= 0.05) for name, p in p_values.items()}
 
 
+def ways_of_asking(rng, scheme, question):
+    """Ask one question in every way, on 30 rows of log-normal leverage or 8 uneven groups."""
+    groups = None
+    if "cluster" in scheme:
+        X, y, groups, _ = designs.clustered(rng, "uneven", 8)
+    else:
+        X, y, _ = designs.regression(rng, "leverage, heteroskedastic", 30)
+    settings = {"scheme": scheme, "n_resamples": B, "random_state": int(rng.integers(2**31))}
+
+    def model(X, **more):
+        return BootstrapRegressor(**settings, **more).fit(X, y, groups=groups)
+
+    def statistic(function):
+        return model(X, statistic=lambda m: function(np.r_[m.intercept_, m.coef_])).result_
+
+    result = (fitted := model(X)).result_
+    if question == "ratio":  # its coefficient is its expansion about the truth
+        return 0.5, {
+            "coefficient": result.contrast([0, 0.5, -0.25]).conf_int(),
+            "map": result.map(lambda t: t[1] / (2 + t[2])).conf_int(),
+            "statistic": statistic(lambda t: t[1] / (2 + t[2])).conf_int(),
+        }
+    point = np.array([2.0, 1.0])
+    limits = {
+        "coefficient": model(X - point).result_.conf_int()[0],
+        "contrast": result.contrast([1, *point]).conf_int(),
+        "map": result.map(lambda t: t[0] + t[1:] @ point).conf_int(),
+        "statistic": statistic(lambda t: t[0] + t[1:] @ point).conf_int(),
+        "band": fitted.predict_conf_int([point])[0],
+    }
+    return 2.0, limits
+
+
+def persistent(rng, kind, phi, n):
+    x, noise = (designs.autoregressive(rng, phi, n) for _ in range(2))
+    settings = {"scheme": "block", "n_resamples": B, "random_state": rng}
+    if kind == "slope":
+        result = fit(rng, x[:, None], noise, scheme="block").contrast(1)
+    else:
+        result = bootstrap(noise, np.mean if kind == "mean" else VECTORIZED["mean"], **settings)
+    return 0.0, {"true width": result.estimate, "auto": result.conf_int()}
+
+
+def own_function(rng, statistic, law, n):
+    """Compare a functional with the same statistic as an unknown callable."""
+    data, truth = designs.skewed(rng, statistic, law, n)
+    settings = {"paired": True, "n_resamples": B, "random_state": int(rng.integers(2**31))}
+    functions = {"functional": getattr(functionals, statistic), "lambda": VECTORIZED[statistic]}
+    return truth, {name: bootstrap(data, f, **settings).conf_int() for name, f in functions.items()}
+
+
+def glm_clusters(rng, kind, sizes, n_groups):
+    X, y, groups, truth = designs.clustered_glm(rng, kind, sizes, n_groups)
+    model, wrapper = GLMS[kind]
+    result = fit(rng, X, y, model, groups, wrapper, scheme="cluster").contrast(1)
+    return truth, {"true width": result.estimate} | by_method(result)
+
+
+def small_strata(rng, kind, n_strata):
+    """Draw strata of 2 to 5 units, with their own means and spreads."""
+    design = np.random.default_rng(n_strata)
+    sizes = np.full(n_strata, 2) if kind == "mean of pairs" else design.integers(2, 6, n_strata)
+    sizes = np.maximum(sizes, 3) if kind == "mean of 3 to 5" else sizes
+    strata = np.repeat(np.arange(n_strata), sizes)
+    level, spread = design.normal(size=n_strata)[strata], design.uniform(0.5, 1.5, n_strata)[strata]
+    x, noise = rng.normal(size=(2, len(strata)))
+    y = level + spread * noise
+    settings = {"n_resamples": B, "random_state": rng}
+    if kind == "slope":
+        result = (
+            BootstrapRegressor(**settings).fit(x[:, None], y, strata=strata).result_.contrast(1)
+        )
+        return 0.0, {"true width": result.estimate} | by_method(result)
+    result = bootstrap(y, np.mean, strata=strata, **settings)
+    return level.mean(), {"true width": result.estimate} | by_method(result)
+
+
+GLMS = {
+    "logistic": (designs.UNPENALISED_LOGISTIC, BootstrapClassifier),
+    "poisson": (PoissonRegressor(alpha=0), BootstrapRegressor),
+}
 ROWS = ["normal", "heteroskedastic", "skewed", "leverage", "leverage, heteroskedastic"]
 LAWS = ["normal", "log-normal"]
 SMOOTH = [f"{s}, {law}" for s in ("mean", "std", "correlation", "ratio") for law in LAWS]
@@ -187,6 +259,19 @@ STUDIES = {
     "median": (plain, [[f"median, {law}" for law in LAWS], [15, 50]]),
     "tied": (tied, [["0.1", "0.3", "0.5", "counts"], [30, 100]]),
     "block": (serial, [SERIAL, [0.3, 0.7], [100, 400]]),
+    "persistent": (persistent, [["mean", "slope"], [0, 0.5, 0.8, 0.9, 0.95], [80, 200, 600]]),
+    "persistent-lambda": (persistent, [["lambda"], [0, 0.5, 0.9], [80, 600]]),
+    "ways": (ways_of_asking, [["pairs", "wild", "cluster", "wild-cluster"], ["prediction"]]),
+    "ways-ratio": (ways_of_asking, [["pairs", "wild", "cluster", "wild-cluster"], ["ratio"]]),
+    "own-function": (
+        own_function,
+        [["std", "variance"], ["log-normal", "exponential", "t5"], [15, 50]],
+    ),
+    "glm-clusters": (glm_clusters, [list(GLMS), ["even", "uneven"], [8, 15, 30]]),
+    "strata": (
+        small_strata,
+        [["mean", "mean of pairs", "mean of 3 to 5", "slope"], [3, 6, 12, 30]],
+    ),
     "simultaneous": (simultaneous, [["pairs", "wild", "ecdf"], [50, 300]]),
     "joint-tests": (joint_tests, [["pairs", "wild"], [30, 100, 300]]),
 }
@@ -199,11 +284,19 @@ def simulate(cell, settings, n_samples, seed=0):
         with warnings.catch_warnings(action="ignore"), suppress(SeparationError):
             truth, methods = cell(np.random.default_rng([seed, i]), *settings)
             for method, limits in methods.items():
+                if method == "true width":  # then these are the estimate
+                    outcomes.setdefault(method, []).append((0.95, 2 * abs(limits - truth)))
+                    continue
                 low, high = np.transpose(limits)
                 covers = np.all((low <= truth) & (truth <= high))
                 outcomes.setdefault(method, []).append((covers, np.mean(high - low)))
     return {
-        method: (100 * np.mean([c for c, _ in rows]), np.nanmedian([w for _, w in rows]))
+        method: (
+            100 * np.mean([c for c, _ in rows]),
+            np.nanquantile(
+                [w for _, w in rows], 0.95 if method == "true width" else 0.5, method="lower"
+            ),
+        )
         for method, rows in outcomes.items()
         if len(rows) > 0.95 * n_samples
     }

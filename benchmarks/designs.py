@@ -70,3 +70,18 @@ def tied(rng, kind, n):
 
 def autoregressive(rng, phi, n):
     return signal.lfilter([1], [1, -phi], rng.normal(size=n + 100))[100:]
+
+
+def skewed(rng, statistic, law, n):
+    """Draw a sample of a skewed or heavy-tailed law, with its "std" or "variance"."""
+    law = {"log-normal": stats.lognorm(1), "exponential": stats.expon(), "t5": stats.t(5)}[law]
+    return (law.rvs(n, random_state=rng),), law.std() if statistic == "std" else law.var()
+
+
+def clustered_glm(rng, kind, sizes, n_groups):
+    """Draw outcomes that depend on one another within groups, and whose marginal slope is 0.5."""
+    X, y, groups, _ = clustered(rng, sizes, n_groups)
+    level = special.ndtr(y - X[:, 0])
+    eta = 0.5 * X[:, 0] + 0.3
+    y = level < special.expit(eta) if kind == "logistic" else stats.poisson.ppf(level, np.exp(eta))
+    return X, y, groups, 0.5

@@ -14,7 +14,7 @@ LAYERS = [
     ["_storage", "_data", "_linalg"],
     ["schemes", "_inference", "_sklearn"],
     ["_solvers", "_prediction", "plotting"],
-    ["functionals", "_objectives"],
+    ["functionals", "_objectives", "_calibration"],
     ["_run"],
     ["_models"],
     ["_estimators", "_evaluation"],

@@ -23,6 +23,5 @@ def test_auto_covers(monkeypatch, study, cell):
     monkeypatch.setattr(coverage, "METHODS", ["auto", "pivotal", "percentile"])
     found = coverage.simulate(coverage.STUDIES[study][0], cell, N_SAMPLES)
     error = 100 * np.sqrt(0.95 * 0.05 / N_SAMPLES)
-    expected = 91 if study == "block" else 94
-    assert found["auto"][0] == pytest.approx(expected, abs=3 * error)
+    assert found["auto"][0] == pytest.approx(94, abs=3 * error)
     assert found["auto"][0] > found["pivotal"][0] + 2

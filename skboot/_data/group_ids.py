@@ -5,7 +5,7 @@ merge them. An id column is any column or index level whose values lie within on
 renamed only where that is safe: where renaming leaves the statistic unchanged on the data.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import narwhals.stable.v2 as nw
@@ -13,7 +13,7 @@ import numpy as np
 
 from skboot._data.labels import number_labels
 from skboot._data.samples import Samples
-from skboot._data.tables import columns_of, has_missing, is_frame
+from skboot._data.tables import columns_of, missing
 from skboot._support.types import Array, Table
 
 #: Takes a statistic's samples, and a relative tolerance; tells whether its value is the estimate.
@@ -28,7 +28,7 @@ class IdColumn:
     sample: int
     position: int
     in_index: bool
-    #: The distinct ids in order, the group of each, and each row's place among them.
+    #: The distinct ids in order, the group of each, and each row's place among them (or -1).
     labels: Array
     groups: Array
     codes: Array
@@ -38,15 +38,32 @@ class IdColumn:
     def fresh(self, codes: Array, copies: Array, n_copies: Array) -> Array:
         """Return a new id for each row, given its old one and which of `n_copies` it belongs to.
 
-        The new ids sort as the old ones do. Text keeps its beginning, which may carry meaning.
+        The new ids sort as the old ones do, and a missing one stays missing.
         """
         firsts = np.cumsum(n_copies) - n_copies
-        numbers = firsts[codes] + copies
-        if isinstance(self.labels[0], str):
+        ids = self._new_labels(firsts, n_copies)
+        if (codes < 0).any():
+            absent = (
+                ids.dtype.type("NaT")
+                if ids.dtype.kind == "M"
+                else None
+                if ids.dtype == object
+                else np.nan
+            )
+            ids = np.append(ids, np.array([absent]))
+        return ids[np.where(codes < 0, -1, firsts[codes] + copies)]
+
+    def _new_labels(self, firsts: Array, n_copies: Array) -> Array:
+        numbers = np.arange(n_copies.sum())
+        if isinstance(self.labels[0], str):  # text keeps its beginning, which may carry meaning
             suffixes = np.array([f"#{k}" for k in range(n_copies.max())], dtype=object)
-            which = np.arange(n_copies.sum()) - np.repeat(firsts, n_copies)
-            return (np.repeat(self.labels.astype(object), n_copies) + suffixes[which])[numbers]
-        # Beyond the old ids, so that a table of them fails to find the new ones.
+            return (
+                np.repeat(self.labels.astype(object), n_copies)
+                + suffixes[numbers - np.repeat(firsts, n_copies)]
+            )
+        # Others lie beyond the old ids, so that a table of those fails to find them.
+        if self.labels.dtype.kind == "M" and len(numbers) < 50_000:
+            return self.labels[-1] + (1 + numbers) * np.timedelta64(1, "D")
         small = self.labels.dtype.kind in "iuf" and abs(self.labels[-1]) < 2**40
         return numbers + (int(self.labels[-1]) + 1 if small else 0)
 
@@ -60,15 +77,23 @@ def find_id_columns(samples: Samples, groups: Array, passed: Sequence[Table]) ->
     """List the candidates, given each row's group and each sample's labels as they were passed."""
     found = []
     for sample, (table, span) in enumerate(zip(samples.tables, samples.spans, strict=True)):
-        given = np.ravel(np.asarray(passed[sample], dtype=object))
+        given = np.ravel(np.asarray(passed[sample]))
         for name, position, in_index, values in _columns_and_levels(table):
-            if not _may_be_ids(values):
+            if values.ndim > 1 or values.dtype.kind in "bc" or not isinstance(values[0], Hashable):
                 continue
-            labels, codes = _distinct(values)
+            known = np.flatnonzero(~missing(values))
+            labels, own = _distinct(values[known])
+            # Measurements differ from row to row by nature, and so lie within one group each.
+            if not len(labels) or (
+                labels.dtype.kind == "f" and len(labels) == len(known) and (labels % 1).any()
+            ):
+                continue
+            codes = np.full(len(values), -1)
+            codes[known] = own
             of_label = np.empty(len(labels), dtype=np.intp)
-            of_label[codes] = groups[span]
-            if (of_label[codes] == groups[span]).all():
-                declared = np.array_equal(values.astype(object), given)
+            of_label[own] = groups[span][known]
+            if (of_label[own] == groups[span][known]).all():
+                declared = len(known) == len(values) and np.array_equal(values, given)
                 column = IdColumn(
                     name, sample, position, in_index, labels, of_label, codes, declared
                 )
@@ -88,7 +113,7 @@ def safe_to_rename(
             order = np.roll(np.arange(size)[::-1], size // 3) if shuffle else np.arange(size)
             # Uneven gaps, since a correlation would not notice even ones.
             n_copies = 2 + np.arange(size) % 3
-            codes = order[column.codes]
+            codes = np.where(column.codes < 0, -1, order[column.codes])
             column.write(tables, column.fresh(codes, n_copies[codes] - 1, n_copies))
         return tables
 
@@ -135,37 +160,49 @@ def _columns_and_levels(table: Table) -> Iterator[tuple[str, int, bool, Array]]:
             yield str(name or "index"), level, True, np.asarray(table.index.get_level_values(level))
 
 
-def _may_be_ids(values: Array) -> bool:
-    if values.ndim > 1 or values.dtype.kind in "bc" or has_missing(values):
-        return False
-    return values.dtype.kind != "f" or bool(
-        (np.isfinite(values) & (values == values.round())).all()
-    )
-
-
 def _distinct(values: Array) -> tuple[Array, Array]:
     try:
         return np.unique(values, return_inverse=True)
-    except TypeError:  # labels of mixed types have no order
+    except (TypeError, ValueError):  # labels of mixed types have no order
         codes = number_labels(values.astype(str))
         return np.arange(codes.max() + 1), codes
 
 
 def _with_column(table: Table, position: int, ids: Array) -> Table:
-    if not is_frame(table):
+    if isinstance(table, np.ndarray):
+        return _array_with_column(table, position, ids)
+    if hasattr(table, "iloc"):
+        old = table if table.ndim == 1 else table.iloc[:, position]
+        new = type(old)(ids, old.index, "category" if old.dtype == "category" else None, old.name)
         if table.ndim == 1:
-            return ids
-        table = table.astype(object if ids.dtype == object else np.result_type(table, ids))
-        table[:, position] = ids
-    elif hasattr(table, "iloc") and table.ndim == 1:
-        return type(table)(ids, index=table.index, name=table.name)
-    elif hasattr(table, "iloc"):
-        table.isetitem(position, ids)
-    else:
-        wrapped = nw.from_native(table, allow_series=True)
-        name = table.name if len(table.shape) == 1 else table.columns[position]
-        column = nw.new_series(name, ids.tolist(), backend=wrapped.implementation)
-        return (column if len(table.shape) == 1 else wrapped.with_columns(column)).to_native()
+            return new
+        table.isetitem(position, new.array)
+        return table
+    wrapped = nw.from_native(table, allow_series=True)
+    one = isinstance(wrapped, nw.Series)
+    name = wrapped.name if one else wrapped.columns[position]
+    column = nw.new_series(
+        name, ids.tolist() if ids.dtype == object else ids, backend=wrapped.implementation
+    )
+    return (column if one else wrapped.with_columns(column)).to_native()
+
+
+def _array_with_column(table: Array, position: int, ids: Array) -> Array:
+    if table.dtype.names:
+        columns = [
+            ids if j == position else table[name] for j, name in enumerate(table.dtype.names)
+        ]
+        return np.rec.fromarrays(columns, names=list(table.dtype.names)).view(type(table))
+    if table.ndim == 1:
+        return ids
+    # The other columns keep their type, and so their rounding, unless it cannot hold the ids.
+    fits = ids.dtype != object and np.array_equal(ids.astype(table.dtype), ids, equal_nan=True)
+    table = (
+        table
+        if fits
+        else table.astype(object if ids.dtype == object else np.result_type(table, ids))
+    )
+    table[:, position] = ids
     return table
 
 

@@ -15,11 +15,12 @@ from skboot._data.tables import columns_of
 from skboot._support.types import Array
 
 _INTERCEPTS = {"intercept", "const", "(intercept)"}
+_MOST_LEVELS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """A column of whose levels all but one name components."""
+    """A column whose levels name components."""
 
     sample: int
     #: Each row's level.
@@ -30,19 +31,24 @@ class Factor:
 
 def find_factors(samples: Samples, names: Sequence[str]) -> list[Factor]:
     """Find the columns that the labels of a statistic code against a reference level."""
+    # Without an intercept, names like g_c may as well be those of plain means.
+    dummy = "_|" if any(name.lower() in _INTERCEPTS for name in names) else ""
     factors = []
     for sample, table in enumerate(samples.tables):
         for column, values in columns_of(table):
-            coded = rf"(?<!\w){re.escape(column)}(?:_|(?!\w)[^:]*\[T\.)"
-            if not any(re.search(coded, name) for name in names):
+            coded = rf"(?<!\w){re.escape(column)}(?:{dummy}(?!\w)[^:]*\[[TS]\.)"
+            if not any(re.search(coded, name) for name in names) or values.ndim > 1:
                 continue
             levels, codes = np.unique(values.astype(str), return_inverse=True)
-            if not 1 < len(levels) <= len(names) + 1:
+            if len(levels) > _MOST_LEVELS + len(names):
                 continue
             patterns = [re.compile(rf"{coded}{re.escape(level)}(?:\]|$|[:,])") for level in levels]
             needs = np.array([[bool(each.search(name)) for name in names] for each in patterns])
-            if len(reference := np.flatnonzero(~needs.any(axis=1))) == 1:
-                needs[reference[0]] = _relative_to_reference(names, needs.any(axis=0))
+            contrasts = needs.any(axis=0)
+            # The reference is a level that names nothing. Sums are relative to every level.
+            sums = any("[S." in name for name in np.array(names)[contrasts])
+            if contrasts.any():
+                needs[~needs.any(axis=1) | sums] = _relative_to_reference(names, contrasts)
                 factors.append(Factor(sample, codes, needs))
     return factors
 

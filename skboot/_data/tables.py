@@ -12,6 +12,7 @@ from skboot._support.compat import num_samples, safe_indexing
 from skboot._support.types import Array, Matrix, Table
 
 _CHUNK_CELLS = 2**22
+_NARROW_FLOATS = ("float16", "float32")
 
 
 def is_frame(data: Table) -> bool:
@@ -89,21 +90,33 @@ def column_names(data: Table) -> list[str] | None:
     return [str(name) for name in data.columns] if is_frame(data) and len(data.shape) > 1 else None
 
 
+def missing(values: Array) -> Array:
+    """Find None, NaN, NaT and pandas' NA in an array of any dtype."""
+    if values.dtype != object:
+        return values != values
+    return np.fromiter(map(_is_missing, values.flat), dtype=bool).reshape(values.shape)
+
+
 def has_missing(data: Table) -> bool:
-    """Tell whether a table of any dtype holds None, NaN, NaT or pandas' NA."""
-    values = data.data if sparse.issparse(data) else np.asarray(data)
+    """Tell whether a table of any kind has a missing value."""
+    return bool(missing(data.data if sparse.issparse(data) else np.asarray(data)).any())
+
+
+def _is_missing(cell: object) -> bool:
     try:
-        return bool((values != values).any()) or (values.dtype == object and None in values)
+        return cell is None or bool(cell != cell)
     except TypeError:  # pandas' NA has no truth value
         return True
+    except ValueError:  # nor has an array
+        return False
 
 
 def in_double_precision(data: Table) -> Table:
-    """Convert any float32 columns to float64, and leave the rest as it is."""
+    """Convert any narrower float columns to float64, and leave the rest as it is."""
     if not is_frame(data) or len(data.shape) == 1:
-        return data.astype(float) if str(getattr(data, "dtype", "")) == "float32" else data
+        return data.astype(float) if str(getattr(data, "dtype", "")) in _NARROW_FLOATS else data
     columns = zip(data.columns, data.dtypes, strict=True)
-    single = [name for name, dtype in columns if str(dtype).lower() == "float32"]
+    single = [name for name, dtype in columns if str(dtype).lower() in _NARROW_FLOATS]
     if not single:
         return data
     if hasattr(data, "iloc"):  # narwhals would refuse repeated column names
@@ -119,6 +132,9 @@ def columns_of(data: Table) -> Iterator[tuple[str, Array]]:
             yield str(name), np.asarray(by_position[:, j])
     elif is_frame(data):
         yield str(data.name), np.asarray(data)
+    elif hasattr(data, "column_names") or getattr(data.dtype, "names", None):  # Arrow, or records
+        for name in getattr(data, "column_names", None) or data.dtype.names:
+            yield name, np.asarray(data[name])
     elif isinstance(data, np.ndarray) and data.ndim <= 2:
         for j, values in enumerate(np.atleast_2d(data.T)):
             yield f"x{j}", values

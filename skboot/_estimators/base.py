@@ -107,9 +107,12 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
             full = FullFit(model, data, options)
             plan = Plan.make(full, self.solver, self.statistic, self.keep_estimators)
             recentre = full.recentres(self.statistic is not None)
-            run = resample(plan.solver, full.draws, options, recentre, full.wild_fit)
-            outcome, notes = conclude(full, plan.statistic, run)
-            kept = keep_fits(full, plan.link, run) if self.keep_estimators else NOT_KEPT
+            n_terms = None if plan.statistic is None else len(full.terms.names)
+            run = resample(plan.solver, full.draws, options, n_terms, recentre, full.wild_leverage)
+            outcome, coefficients, notes = conclude(full, plan.statistic, run)
+            kept = (
+                keep_fits(full, plan.link, run, coefficients) if self.keep_estimators else NOT_KEPT
+            )
 
         validate_data(self, X, y, skip_check_array=True)
         self.estimator_ = full.fit.model
@@ -149,7 +152,8 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         X : array-like of shape (n_rows, n_features)
         alpha : float, default=0.05
         method : str, default="auto"
-            As in :meth:`conf_int`, except the studentized and restricted ones.
+            As in :meth:`conf_int`. For a linear model or a GLM, "auto" gives each row the limits
+            that it has as a contrast of the coefficients.
         simultaneous : bool, default=False
             Whether the band is to cover all rows together.
 

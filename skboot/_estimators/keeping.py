@@ -10,13 +10,14 @@ from sklearn.base import is_classifier
 from skboot._data.tables import take
 from skboot._estimators.unsupported import blind_spot
 from skboot._inference.allowances import equal_trials
-from skboot._inference.evidence import Centring
+from skboot._inference.evidence import Centring, Evidence
 from skboot._inference.traits import Rule
 from skboot._inference.values import Values
 from skboot._models.full_fit import FullFit
 from skboot._objectives.base import Link
 from skboot._prediction.bands import Bands
 from skboot._prediction.intervals import MOST_ROWS, NewObservations
+from skboot._prediction.linear_predictor import LinearPredictor
 from skboot._prediction.predictors import LinearFits, ModelFits
 from skboot._run.resample import Run
 from skboot._sklearn.losses import has_positive_mean
@@ -41,7 +42,7 @@ class KeptFits:
 NOT_KEPT = KeptFits(refusal="the replicates' models were not kept. Fit with keep_estimators=True")
 
 
-def keep_fits(full: FullFit, link: Link | None, run: Run) -> KeptFits:
+def keep_fits(full: FullFit, link: Link | None, run: Run, terms: Evidence) -> KeptFits:
     """Gather the replicates' coefficients if there is a `link`, and otherwise their clones."""
     model = full.fit.model
     methods = ["predict_proba", "decision_function"] if is_classifier(model) else ["predict"]
@@ -51,7 +52,7 @@ def keep_fits(full: FullFit, link: Link | None, run: Run) -> KeptFits:
     try:
         with muted(Warning):
             keeper = _Keeper(full, link, run, method)
-            bands = keeper.bands()
+            bands = keeper.bands(terms)
             return KeptFits(bands, keeper.new_observations(bands) if method == "predict" else None)
     except ValueError as error:  # the rest of the fit is still of use
         return KeptFits(refusal=f"the model fails on a part of its own training rows ({error})")
@@ -70,7 +71,7 @@ class _Keeper:
         self.shape = np.shape(getattr(self.model, method)(first))[1:]
         self.deletions = self._fits(run.deletions)
 
-    def bands(self) -> Bands:
+    def bands(self, evidence: Evidence) -> Bands:
         run = self.run
         terms = self.full.terms
         observed = run.evidence.observed
@@ -87,10 +88,11 @@ class _Keeper:
             blind=None if blind is None else replace(self.stored, null_direction=blind),
             centring=run.centring if rescaled else replace(run.centring, rescale=1.0),
             shape=self.shape,
-            rule=run.rule(Rule.FUNCTION if linear else Rule.SELECTION),
+            rule=run.rule(Rule.COEFFICIENTS if linear else Rule.IRREGULAR),
             df=self._df_at_the_centre(),
             df_by_row=linear and not run.draws.pools_noise,
             bounds=self._bounds,
+            linear=self._linear_predictor(evidence),
         )
 
     def new_observations(self, bands: Bands) -> NewObservations | None:
@@ -98,16 +100,30 @@ class _Keeper:
         rows, X = self._some_rows()
         terms = self.full.terms
         fits = self.deletions
+        of_mean = bands
         shrink = 1.0
         if terms.linear:
             # The jackknife's spread is stable where resamples are nearly singular. It overstates
             # a standard error as much as a training row understates it.
             shrink = np.sqrt(max(1 - terms.shape[1] / len(self.data.y), 0.25))
             spread = Centring(shrink * (len(fits) - 1) / np.sqrt(len(fits)), recentre=True)
-            bands = replace(bands, replicates=fits, centring=spread, blind=None)
+            bands = replace(bands, replicates=fits, centring=spread, blind=None, linear=None)
         without = self.run.deleted_units.spread(np.arange(len(fits)))[rows]
         errors = self.data.y[rows].reshape(len(rows), -1) - fits.own_rows(X, without)
-        return NewObservations.fit(self.stored, bands, X, errors, shrink)
+        found = NewObservations.fit(self.stored, bands, X, errors, shrink)
+        return found and replace(found, of_mean=of_mean)
+
+    def _linear_predictor(self, coefficients: Evidence) -> LinearPredictor | None:
+        """Describe the predictions as a link of contrasts, if they are that."""
+        fit = self.full.fit
+        incomparable = self.run.batch.incomparable
+        if self.full.linear is None or (incomparable is not None and incomparable.any()):
+            return None
+        if fit.parts.targets or self.method == "decision_function":
+            return None
+        return LinearPredictor(
+            coefficients, self.full.terms.shape[0], fit.objective.link, self.model
+        )
 
     def _df_at_the_centre(self) -> float:
         """Count the units behind the mean prediction, which no origin of X can change."""

@@ -1,24 +1,28 @@
 """From a run to the results that a fitted model keeps."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skboot._estimators.unsupported import mark_unsupported, refusal
+from skboot._estimators.unsupported import mark_statistic, mark_unsupported, refusal
 from skboot._inference.components import Components
+from skboot._inference.derive import with_expansion
 from skboot._inference.evidence import Evidence
 from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Rule, Traits
-from skboot._inference.values import Values
 from skboot._models.full_fit import FullFit
-from skboot._models.statistic import UserStatistic
-from skboot._run.report import Wording, describe_missing
+from skboot._models.statistic import ReplicateModel, UserStatistic
+from skboot._run.report import Wording, describe_failures, describe_missing
 from skboot._run.resample import Run
 from skboot._sklearn.classes import Classes
+from skboot._sklearn.coefficients import set_coefficients
 from skboot._sklearn.losses import GAUSSIAN, distribution_of
 from skboot._sklearn.penalties import selects_features
+from skboot._sklearn.structure import Steps
 from skboot._storage.state import stored_as
 from skboot._support.types import Array
+from skboot._support.warnings import muted
 from skboot.exceptions import NoInferenceError
 
 _PENALISED = "The model is penalised: the intervals are for the penalised coefficients."
@@ -63,43 +67,71 @@ class Outcome:
         return np.zeros(table.shape[:-1]), table
 
 
-def conclude(full: FullFit, statistic: UserStatistic | None, run: Run) -> tuple[Outcome, list[str]]:
-    """Build the results, and the sentences to warn with."""
+def conclude(
+    full: FullFit, statistic: UserStatistic | None, run: Run
+) -> tuple[Outcome, Evidence, list[str]]:
+    """Build the results. Also returns the evidence of all terms, and the sentences to warn with."""
     terms = full.terms
     reason = refusal(full, run)
-    evidence, explained = mark_unsupported(full, statistic, run)
-    names = np.array(
-        [*terms.names, *(statistic.components.names if statistic else ())], dtype=object
-    )
     columns = terms.reported if reason is None else terms.reported[:0]
-    extra = np.arange(len(terms.names), len(names))
-    shown = np.append(columns, extra)
-    explained = [(mask[shown], text) for mask, text in explained]
-    notes = describe_missing(
-        evidence.take(shown), names[shown].tolist(), run.batch, _wording(full), explained
-    )
+    names = tuple(terms.names[j] for j in columns)
+    raw = run.batch.values[:, : len(terms.names)]
+    selected = ((raw != 0) & ~np.isnan(raw)).mean(axis=0)
+    evidence, explained = mark_unsupported(full, run)
+    traits, remarks = _describe_terms(full, evidence, selected)
+    evidence = run.described(evidence, traits)
+    reported = evidence.take(columns)
+    explained = [(mask[columns], text) for mask, text in explained]
+    notes = describe_failures(run.batch)
+    notes += describe_missing(reported, names, run.batch, _wording(full), explained)
 
-    raw = run.batch.values
-    selected = ((raw != 0) & ~np.isnan(raw)).mean(axis=0)[columns] if terms.attribute else None
-    of_terms = of_statistic = None
-    if reason is None:
-        own = evidence.take(columns)
-        traits, remarks = _describe_terms(full, own, selected)
-        of_terms = BootstrapResult(
-            run.described(own, traits),
-            Components(columns.shape, tuple(names[columns])),
-            replace(run.provenance, notes=(*notes, *remarks)),
+    of_statistic = None
+    if statistic is not None and run.of_statistic is not None:
+        own, explained = mark_statistic(full, statistic, run.of_statistic)
+        notes += describe_missing(
+            own, statistic.components.names, run.batch, _wording(full), explained
         )
-    if statistic is not None:
+        own = _calibrated(full, statistic, run, own, evidence)
         of_statistic = BootstrapResult(
-            run.described(_settled(evidence.take(extra)), Traits(Rule.MODEL)),
-            statistic.components,
-            replace(run.provenance, notes=tuple(notes)),
+            own, statistic.components, replace(run.provenance, notes=tuple(notes))
         )
+    of_terms = None
+    if reason is None:
+        provenance = replace(run.provenance, notes=(*notes, *remarks))
+        of_terms = BootstrapResult(reported, Components(columns.shape, names), provenance)
     outcome = Outcome(
-        of_terms, reason, of_statistic, terms.features, terms.linear, terms.has_intercept, selected
+        of_terms,
+        reason,
+        of_statistic,
+        terms.features,
+        terms.linear,
+        terms.has_intercept,
+        selected[columns] if terms.attribute else None,
     )
-    return outcome, notes
+    return outcome, evidence, notes
+
+
+def _calibrated(
+    full: FullFit, statistic: UserStatistic, run: Run, own: Evidence, terms: Evidence
+) -> Evidence:
+    """Give a statistic of a linear model the calibration of its expansion in the coefficients."""
+    own = run.described(
+        own, Traits(Rule.IRREGULAR if own.estimate_se is None else Rule.COEFFICIENTS)
+    )
+    if full.linear is None:
+        return own
+    model = deepcopy(full.fit.model)
+    final = Steps.of(model).final
+
+    def of_coefficients(flat: Array) -> Array:
+        set_coefficients(final, flat.reshape(full.terms.shape))
+        try:
+            return statistic(ReplicateModel(model, np.zeros(1))).values
+        except (ArithmeticError, ValueError):  # outside the statistic's domain
+            return np.full(len(own.estimate), np.nan)
+
+    with muted(Warning), np.errstate(all="ignore"):
+        return with_expansion(terms, own, of_coefficients)
 
 
 def _wording(full: FullFit) -> Wording:
@@ -123,30 +155,18 @@ def _wording(full: FullFit) -> Wording:
     )
 
 
-def _describe_terms(
-    full: FullFit, evidence: Evidence, selected: Array | None
-) -> tuple[Traits, list[str]]:
+def _describe_terms(full: FullFit, evidence: Evidence, selected: Array) -> tuple[Traits, list[str]]:
     """Say what is known of the terms, and what a summary is to remark on them."""
     terms = full.terms
     if not terms.linear:
         signed = (evidence.resampled.raw < 0).any()
-        return Traits(Rule.IMPORTANCE, bounds=(-np.inf if signed else 0.0, np.inf)), []
+        return Traits(Rule.IRREGULAR, (-np.inf if signed else 0.0, np.inf), importances=True), []
     remarks = [_PENALISED] if terms.penalised else []
     traits = Traits(Rule.COEFFICIENTS, null=0.0)
     if selects_features(full.fit.parts):
         remarks.append(_SELECTING)
-        traits = Traits(Rule.SELECTION, null=0.0, selection_frequency=selected)
+        traits = Traits(Rule.IRREGULAR, null=0.0, selection_frequency=selected)
     return traits, remarks + _modelled_class(terms.classes)
-
-
-def _settled(evidence: Evidence) -> Evidence:
-    """Drop the null directions of a statistic wherever the replicates' are mere rounding."""
-    resampled = evidence.resampled.settled()
-    observed = Values(evidence.observed.raw)
-    direction = evidence.observed.null_direction
-    if direction is not None and resampled.null_direction is not None:
-        observed = Values.of(observed.raw, direction * resampled.null_direction.any(axis=0))
-    return replace(evidence, observed=observed, resampled=resampled)
 
 
 def _modelled_class(classes: Classes | None) -> list[str]:

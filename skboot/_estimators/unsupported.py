@@ -7,6 +7,7 @@ import numpy as np
 
 from skboot._inference.evidence import Evidence
 from skboot._inference.jackknife import Jackknife
+from skboot._inference.values import Values
 from skboot._linalg.matrices import generic
 from skboot._models.full_fit import FullFit
 from skboot._models.statistic import ModelStatistic, ReplicateModel
@@ -14,17 +15,20 @@ from skboot._run.resample import Run
 from skboot._support.types import Array
 from skboot.schemes._base import Scheme, row_scheme_for
 
+#: Masks of components, each with what to say of them; ``{}`` stands for their names.
+Explained = list[tuple[Array, str]]
+
 
 def blind_spot(full: FullFit) -> Array | None:
     """Return the direction in which wild draws have no noise, of the terms' shape.
 
     That is where one row or group determines the fit alone, and so has no residual.
     """
-    wild = full.wild_fit
-    if wild is None or not wild.leverage.blind_spot.any():
+    leverage = full.wild_leverage
+    if leverage is None or not leverage.blind_spot.any():
         return None
     sizes = generic(full.terms.shape[0]) * (full.fit.design.Y.std() or 1.0)
-    return np.outer(sizes, wild.leverage.blind_spot)
+    return np.outer(sizes, leverage.blind_spot)
 
 
 def refusal(full: FullFit, run: Run) -> str | None:
@@ -35,49 +39,77 @@ def refusal(full: FullFit, run: Run) -> str | None:
             f"{type(full.fit.parts.final).__name__} has neither coef_ nor feature_importances_. "
             "Pass statistic= to say what to describe, or use predict_conf_int."
         )
-    incomparable = _incomparable(run)
+    incomparable = _incomparable(full, run)
     if _slopes(full, incomparable).all():
         return f"The terms cannot be compared between replicates: {_freeze(full, incomparable)}"
     return None
 
 
-def mark_unsupported(
-    full: FullFit, statistic: ModelStatistic | None, run: Run
-) -> tuple[Evidence, list[tuple[Array, str]]]:
-    """Take their values from the terms of which the replicates say nothing.
-
-    Also returns a mask of the terms for each cause, with what to say of them.
-    """
+def mark_unsupported(full: FullFit, run: Run) -> tuple[Evidence, Explained]:
+    """Take their values from the terms of which the replicates say nothing."""
     evidence = run.evidence
-    resampled = evidence.resampled
-    scheme = full.options.scheme
     explained = []
-    rests_on_one = (
-        f"{{}} cannot be given an interval: the estimate rests on a single "
-        f"{'group' if scheme.grouped else 'row'}, whose noise the data do not show. Merge or drop "
-        "that level."
-    )
-    if (incomparable := _incomparable(run)).any():
-        resampled = replace(resampled, raw=np.where(incomparable, np.nan, resampled.raw))
+    if (incomparable := _incomparable(full, run)).any():
+        evidence = _without(evidence, incomparable)
         text = "{} cannot be compared between replicates: " + _freeze(full, incomparable)
         explained.append((incomparable, text))
     if (direction := blind_spot(full)) is not None:
-        step = direction.ravel()
-        if statistic is not None:
-            moved = statistic(ReplicateModel(deepcopy(full.fit.model), direction)).null_direction
-            assert moved is not None
-            step = np.append(step, moved)
-        before = resampled.null_direction
-        resampled = replace(
-            resampled,
-            null_direction=step + (np.zeros_like(resampled.raw) if before is None else before),
-        )
-        explained.append(((step != 0) & ~np.isnan(evidence.estimate), rests_on_one))
+        evidence = _left_open(evidence, direction.ravel())
+        explained.append(_rests_on_one(full, evidence, direction.ravel() != 0))
     if run.draws.reweights and full.terms.linear:
-        alone = _unmoved_by_weights(evidence, len(full.terms.names), scheme)
-        resampled = replace(resampled, raw=np.where(alone, np.nan, resampled.raw))
-        explained.append((alone, rests_on_one))
-    return _without_rounding(full, replace(evidence, resampled=resampled)), explained
+        alone = _unmoved_by_weights(run.evidence, full.options.scheme)
+        evidence = _without(evidence, alone)
+        explained.append(_rests_on_one(full, evidence, alone))
+    return _without_rounding(full, evidence), explained
+
+
+def mark_statistic(
+    full: FullFit, statistic: ModelStatistic, evidence: Evidence
+) -> tuple[Evidence, Explained]:
+    """Do the same for the components of a statistic of the model."""
+    alone = np.zeros(len(evidence.estimate), dtype=bool)
+    if (direction := blind_spot(full)) is not None:
+        moved = statistic(ReplicateModel(deepcopy(full.fit.model), direction)).null_direction
+        assert moved is not None
+        evidence = _left_open(evidence, moved)
+        alone = moved != 0
+    elif full.draws.reweights and full.terms.linear:
+        alone = np.isinf(Jackknife.of(evidence).error())
+        evidence = _without(evidence, alone)
+    # A null direction that is mere rounding in the replicates is so in the estimate too.
+    resampled = evidence.resampled.settled()
+    observed = Values(evidence.observed.raw)
+    direction = evidence.observed.null_direction
+    if direction is not None and resampled.null_direction is not None:
+        observed = Values.of(observed.raw, direction * resampled.null_direction.any(axis=0))
+    evidence = replace(evidence, observed=observed, resampled=resampled)
+    return evidence, [
+        _rests_on_one(full, evidence, alone & np.isnan(evidence.replicates).all(axis=0))
+    ]
+
+
+def _without(evidence: Evidence, columns: Array) -> Evidence:
+    raw = np.where(columns, np.nan, evidence.resampled.raw)
+    return replace(evidence, resampled=replace(evidence.resampled, raw=raw))
+
+
+def _left_open(evidence: Evidence, direction: Array) -> Evidence:
+    """Add a direction to those along which each replicate is not identified."""
+    resampled = evidence.resampled
+    before = (
+        np.zeros_like(resampled.raw)
+        if resampled.null_direction is None
+        else resampled.null_direction
+    )
+    return replace(evidence, resampled=replace(resampled, null_direction=before + direction))
+
+
+def _rests_on_one(full: FullFit, evidence: Evidence, columns: Array) -> tuple[Array, str]:
+    unit = "group" if full.options.scheme.grouped else "row"
+    return columns & ~np.isnan(evidence.estimate), (
+        f"{{}} cannot be given an interval: the estimate rests on a single {unit}, whose noise the "
+        "data do not show. Merge or drop that level."
+    )
 
 
 def _without_rounding(full: FullFit, evidence: Evidence) -> Evidence:
@@ -85,14 +117,13 @@ def _without_rounding(full: FullFit, evidence: Evidence) -> Evidence:
 
     The intercept of demeaned data is one, and would otherwise pass for a finding.
     """
-    objective = full.fit.objective
-    if not objective.has_sandwich or objective.link != "identity":
+    fit = full.linear
+    if fit is None or fit.family is not None:
         return evidence
-    design = objective.design
-    size_of_y = np.sqrt(design.weights @ design.Y**2)
-    rounding = 1e-13 * np.outer(size_of_y, np.linalg.norm(objective.basis.to_coef, axis=1)).ravel()
+    size_of_y = np.sqrt(fit.basis.weights @ fit.y**2)
+    rounding = 1e-13 * np.outer(size_of_y, np.linalg.norm(fit.basis.to_coef, axis=1)).ravel()
     zero = np.zeros(len(evidence.estimate), dtype=bool)
-    terms = np.flatnonzero(np.abs(evidence.estimate[: len(rounding)]) < rounding)
+    terms = np.flatnonzero(np.abs(evidence.estimate) < rounding)
     zero[terms] = (np.abs(evidence.resampled.raw[:, terms]) < rounding[terms]).all(axis=0)
     if not zero.any():
         return evidence
@@ -106,13 +137,14 @@ def _without_rounding(full: FullFit, evidence: Evidence) -> Evidence:
     )
 
 
-def _incomparable(run: Run) -> Array:
+def _incomparable(full: FullFit, run: Run) -> Array:
     marks = run.batch.incomparable
-    return np.zeros(run.batch.values.shape[1], dtype=bool) if marks is None else marks.any(axis=0)
+    n_terms = len(full.terms.names)
+    return np.zeros(n_terms, dtype=bool) if marks is None else marks[:, :n_terms].any(axis=0)
 
 
 def _slopes(full: FullFit, flat: Array) -> Array:
-    return flat[: len(full.terms.names)].reshape(full.terms.shape)[:, 1:]
+    return flat.reshape(full.terms.shape)[:, 1:]
 
 
 def _freeze(full: FullFit, incomparable: Array) -> str:
@@ -124,7 +156,7 @@ def _freeze(full: FullFit, incomparable: Array) -> str:
     )
 
 
-def _unmoved_by_weights(evidence: Evidence, n_terms: int, scheme: Scheme) -> Array:
+def _unmoved_by_weights(evidence: Evidence, scheme: Scheme) -> Array:
     """Find what rests on one row, or raise if the whole model nearly does.
 
     No weight changes the fit to a row that is fitted exactly.
@@ -132,7 +164,6 @@ def _unmoved_by_weights(evidence: Evidence, n_terms: int, scheme: Scheme) -> Arr
     se = evidence.moments()[1]
     by_deletion = Jackknife.of(evidence).error()
     moves = (by_deletion > evidence.ties()) & (by_deletion < np.inf)
-    moves[n_terms:] = False
     if moves.any() and np.median(se[moves] / by_deletion[moves]) < 0.4:
         raise ValueError(
             f"The model fits its rows almost exactly, so the weights of scheme={scheme.name!r} "

@@ -10,7 +10,7 @@ from skboot._data.samples import Samples
 from skboot._data.tables import numeric_columns
 from skboot._evaluation.perfect import trials_by_mistakes
 from skboot._evaluation.undefined import Definedness, with_fixed_classes
-from skboot._inference.allowances import Allowance, PerfectScore, equal_trials
+from skboot._inference.allowances import Allowance, PerfectScore, Rescaled, equal_trials
 from skboot._inference.components import Components, name_of
 from skboot._inference.traits import Traits
 from skboot._solvers.base import Solver
@@ -49,6 +49,8 @@ class Scores:
         self.predictions = predictions
         self.weights = weights
         self.named = named
+        #: The length of each model's score on the data, which is the first to be computed.
+        self._sizes: dict[str, int] = {}
         self.definedness = Definedness(metric, y)
         self.metrics = {name: with_fixed_classes(metric, y, p) for name, p in predictions.items()}
 
@@ -76,7 +78,7 @@ class Scores:
         """Return the columns from which a block length is chosen."""
         return np.hstack([numeric_columns(table) for table in [self.y, *self.predictions.values()]])
 
-    def traits(self, draws: Draws) -> Traits:
+    def traits(self, estimate: Array, draws: Draws) -> Traits:
         """Describe the metric, as far as it is known."""
         function, keywords = unwrap(self.metric)
         bounds = next((limits for key, limits in BOUNDS.items() if key is function), None)
@@ -85,7 +87,11 @@ class Scores:
         trials = np.concatenate(
             [self._trials(name, draws.independent_units) for name in self.predictions]
         )
-        perfect: list[Allowance] = [] if np.isnan(trials).all() else [PerfectScore(trials)]
+        perfect: list[Allowance] = []
+        if not np.isnan(trials).all():
+            # A perfect score is 1, or 100 in percent.
+            scale = np.where(np.abs(estimate - 100) < 1e-10, 100.0, 1.0)
+            perfect = [Rescaled(PerfectScore(trials), scale, np.zeros(len(scale)))]
         return Traits(
             bounds=bounds,
             null=0.0 if function is matthews_corrcoef else None,
@@ -137,4 +143,21 @@ class Scores:
         # The metric gets copies, since it may write to them.
         extra = {} if weights is None else {"sample_weight": weights.copy()}
         compute = partial(self.metrics[name], y.copy(), predictions.copy(), **extra)
-        return self.definedness.score(compute, y)
+        value = self.definedness.score(compute, y)
+        if (
+            isinstance(value, np.ndarray)
+            and value.ndim == 1
+            and predictions.size == y.size == len(y)
+        ):
+            return self._by_class(name, value, np.union1d(y, predictions))
+        return value
+
+    def _by_class(self, name: str, value: Array, seen: Array) -> Array:
+        """Give a score for each class that a resample has its place among those of the data."""
+        size = self._sizes.setdefault(name, len(value))
+        if not len(seen) == len(value) < size:
+            return value
+        classes = np.union1d(self.y, self.predictions[name])
+        placed = np.full(len(classes), np.nan)
+        placed[np.isin(classes, seen)] = value
+        return placed

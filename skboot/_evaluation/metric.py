@@ -1,6 +1,7 @@
 """The uncertainty of a score on a test set."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -89,4 +90,5 @@ def bootstrap_metric(
     scores = Scores(metric, y, dict(zip(models, tables, strict=True)), weights, named)
     with record() as caught:
         solver, components = scores.prepare()
-    return run_statistic(solver, components, scores.traits, units, scores.series, options, caught)
+    traits = partial(scores.traits, solver.observed.raw[0])
+    return run_statistic(solver, components, traits, units, scores.series, options, caught)

@@ -25,16 +25,21 @@ def trials_by_mistakes(
     weights: Array,
     units: Units,
 ) -> Array:
-    """Return the trials behind each flat component of `score`; NaN unless it is 0 or 1."""
+    """Return the trials behind each flat component of `score`; NaN unless it is 0, 1 or 100."""
     value = score(y, predictions)
     trials = np.full(len(value), np.nan)
-    extreme = (np.abs(value) < 1e-12) | (np.abs(value - 1) < 1e-12)
-    if not extreme.any() or y.size != len(y) or type_of_target(y) not in ("binary", "multiclass"):
+    percent = np.abs(value - 100) < 1e-10
+    extreme = (np.abs(value) < 1e-12) | (np.abs(value - 1) < 1e-12) | percent
+    if not extreme.any() or type_of_target(y) not in (
+        "binary",
+        "multiclass",
+        "multilabel-indicator",
+    ):
         return trials
     for members, mistaken in _mistakes(y, predictions):
         with record():
             try:
-                change = np.abs(score(*mistaken) - value)
+                change = np.abs(score(*mistaken) - value) / np.where(percent, 100, 1)
             except (ValueError, TypeError):
                 continue
         # The row that was spoilt has a weight of its own, and its like may share groups.
@@ -50,7 +55,7 @@ def trials_by_mistakes(
 
 def _mistakes(y: Array, predictions: Array) -> Iterator[tuple[Array, tuple[Array, Array]]]:
     """Yield the rows of one kind, and the data with a mistake in the first of them."""
-    kinds = np.unique(y, return_inverse=True)[1].ravel()
+    kinds = np.unique(y, return_inverse=True, axis=0 if y.size > len(y) else None)[1].ravel()
     donors = [np.flatnonzero(kinds == k)[0] for k in np.argsort(np.bincount(kinds))[:_MOST_KINDS]]
     if predictions.size == len(y):
         labels, said = np.unique(predictions, return_inverse=True)

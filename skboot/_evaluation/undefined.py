@@ -63,7 +63,9 @@ class Definedness:
             if warning not in stand_ins:
                 warn(warning)
         if isinstance(value, Mapping):
-            return value
+            return (
+                {key: _without_zeros(part) for key, part in value.items()} if stand_ins else value
+            )
         doubt_of_classes = self.needs_all or (
             bool(stand_ins) and not self.known and np.ndim(value) == 0
         )
@@ -71,8 +73,7 @@ class Definedness:
             self.needs_two and len(np.unique(y)) < 2
         ):
             return np.nan
-        # A stand-in is 0. Where the score is not, it stood in for one class of an average.
-        return np.where(value == 0, np.nan, value)[()] if stand_ins else value
+        return _without_zeros(value) if stand_ins else value
 
     def _lacks_a_class(self, y: Array) -> bool:
         lost = np.setdiff1d(self.y, y) if y.size == len(y) else np.empty(0)
@@ -83,3 +84,8 @@ class Definedness:
 
 def _is_stand_in(warning: Warning) -> bool:
     return isinstance(warning, UndefinedMetricWarning) or str(warning).startswith(STAND_INS)
+
+
+def _without_zeros(value: Value) -> Value:
+    """A stand-in is 0. Where the score is not, it stood in for one class of an average."""
+    return np.where(np.equal(value, 0), np.nan, value)[()]

@@ -70,7 +70,7 @@ def bootstrap_validate(
     options = Options.check(scheme, n_resamples, False, n_jobs, random_state, verbose)
     with record() as caught:
         data = TrainingData.check(estimator, X, y, sample_weight, groups, strata, {})
-        full = FullFit(estimator, data, options)
+        full = FullFit(estimator, data, options, for_variance=False)
         if not full.draws.selects_rows or full.draws.fraction < 1:
             no_rows_left_out(options.scheme)
         scorers, several = make_scorers(scoring, full.fit.model, full.data, options.streams)

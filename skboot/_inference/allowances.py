@@ -96,6 +96,31 @@ class DominantUnit(Allowance):
         return estimate + margin, estimate - margin
 
 
+@stored_as("rescaled allowance")
+@dataclass(frozen=True, eq=False)
+class Rescaled(Allowance):
+    """The allowance of x, for ``factor * x + offset``."""
+
+    inner: Allowance
+    factor: Array
+    offset: Array
+
+    @property
+    def note(self) -> str:  # type: ignore[override]
+        """What a summary says of the components that were widened."""
+        return self.inner.note
+
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach."""
+        own = self.inner.reach((estimate - self.offset) / self.factor, alpha, tail)
+        low, high = (self.factor * end + self.offset for end in own)
+        return np.where(self.factor > 0, low, high), np.where(self.factor > 0, high, low)
+
+    def take(self, columns: Positions) -> "Rescaled":
+        """Select components."""
+        return Rescaled(self.inner.take(columns), self.factor[columns], self.offset[columns])
+
+
 def equal_trials(weights: Array) -> Array:
     """Count how many equal trials amount to those with `weights`, which has a column a rate."""
     squares = (weights**2).sum(axis=0)

@@ -16,16 +16,10 @@ from skboot.exceptions import BootstrapWarning
 
 #: For each rule, the methods in order of merit. The last one needs only the replicates.
 PREFERENCES = {
-    Rule.STATISTIC: ("studentized", "t", "expanded-bca", "expanded-percentile"),
-    Rule.QUANTILE: ("t", "expanded-percentile"),
-    Rule.DISTRIBUTION: ("percentile",),
     Rule.COEFFICIENTS: ("restricted", "symmetric", "t"),
-    Rule.MODEL: ("symmetric", "percentile"),
-    Rule.FUNCTION: ("t",),
-    Rule.SELECTION: ("percentile",),
-    Rule.IMPORTANCE: ("percentile",),
-    Rule.SERIAL: ("symmetric", "t"),
-    Rule.REWEIGHTED: ("jackknife-t",),
+    Rule.STATISTIC: ("studentized", "t", "expanded-bca", "expanded-percentile"),
+    Rule.IRREGULAR: ("percentile",),
+    Rule.JACKKNIFED: ("jackknife-t",),
     Rule.SUBSAMPLE: ("pivotal",),
 }
 
@@ -40,8 +34,10 @@ _FEW_DF = 40
 _AFFORDABLE = 2_000_000
 
 
-def worth_studentizing(n_units: int, df: Array, cost: float) -> bool:
-    """Decide for a statistic whose errors take `cost` operations a replicate."""
+def worth_studentizing(n_units: int, small_strata: bool, df: Array, cost: float) -> bool:
+    """Decide for a statistic whose standard errors take `cost` operations a replicate."""
+    if small_strata:  # a resample of one shows little of its spread, and of two units none
+        return False
     return cost <= _AFFORDABLE and (n_units <= _SMALL_SAMPLE or bool((df < _FEW_DF).any()))
 
 
@@ -59,18 +55,34 @@ def choose_methods(evidence: Evidence) -> Array:
 
 
 def _suits(evidence: Evidence, method: str) -> Array:
-    replicates = evidence.replicates
     if method == "t":
         # With so few units, even the most extreme replicate is not far enough out.
         n_units = len(evidence.jackknife.raw) if evidence.jackknife else np.inf
-        return np.full(replicates.shape[1], n_units <= 6)
+        return np.full(len(evidence.estimate), n_units <= 6)
     if method == "expanded-bca":
-        # The jackknife says nothing of a statistic that moves in jumps, such as a median.
-        return _tied(evidence).mean(axis=0) < 0.02
+        # The jackknife says nothing of a statistic that moves in jumps, such as a median. Only a
+        # large bias is then still worth correcting.
+        bias, se = evidence.moments()
+        continuous = ~moves_in_jumps(evidence) | (np.abs(bias) > se / 2)
+        return continuous & (_tied(evidence).mean(axis=0) < 0.02)
+    return suits_studentizing(evidence)
+
+
+def suits_studentizing(evidence: Evidence) -> Array:
+    """Find the components whose replicates have a standard error to divide by."""
+    replicates = evidence.replicates
     statistics, error = t_statistics(evidence)
     # In tied data, some resamples have no spread to divide by.
     broken = np.isfinite(replicates) & ~(np.abs(statistics) < 1e6)
     return (error > 0) & (broken.mean(axis=0) < 0.005)
+
+
+def moves_in_jumps(evidence: Evidence) -> Array:
+    """Find the components for which most deletions give the same value as another does."""
+    assert evidence.jackknife is not None
+    deleted = np.sort(evidence.jackknife.known(), axis=0)
+    with np.errstate(invalid="ignore"):
+        return (np.diff(deleted, axis=0) > evidence.ties()).mean(axis=0) < 1 / 3
 
 
 def _tied(evidence: Evidence) -> Array:

@@ -1,6 +1,6 @@
 """A statistic's value, of whatever form, as a named flat vector."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from skboot._data.keys import Others, find_keys, row_labels
 from skboot._data.tables import as_floats, is_frame
 from skboot._storage.state import stored_as
 from skboot._support.text import listing
-from skboot._support.types import Array, Table, Value
+from skboot._support.types import Array, Value
 
 #: Components by name or position, or a mask of them. One may stand alone.
 Terms: TypeAlias = Any
@@ -32,9 +33,12 @@ class Components:
     keys: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, value: Value, name: str, data_columns: Collection[str] = ()) -> "Components":
-        """Describe `value`. Components without a label are named after `name`."""
-        keys = _key_columns(value, data_columns)
+    def of(cls, value: Value, name: str, others: Others = lambda repeats: []) -> "Components":
+        """Describe `value`. Components without a label are named after `name`.
+
+        `others` gives its like on other rows, which shows what tells a frame's rows apart.
+        """
+        keys = find_keys(value, others)
         shape, labels, _ = _unpack(value, keys)
         if labels is None:
             return cls(shape, _indexed(name, shape))
@@ -121,30 +125,6 @@ def name_of(function: object, default: str = "statistic") -> str:
     return name if name.isidentifier() else default
 
 
-def _key_columns(value: Value, data_columns: Collection[str]) -> tuple[str, ...]:
-    """Find the leading columns that tell apart the rows of a frame without an index of its own."""
-    if not is_frame(value) or len(value.shape) < 2:
-        return ()
-    index = getattr(value, "index", None)
-    if index is not None and (index.name is not None or list(index) != list(range(len(index)))):
-        return ()
-    keys: list[str] = []
-    for name in list(value.columns)[:-1]:
-        column = np.asarray(value[name])
-        whole = column.dtype.kind != "f" or (column == column.round()).all()
-        if column.dtype.kind in "biuf" and not (whole and name in data_columns and len(value) > 1):
-            break
-        keys.append(name)
-        if len(set(_row_labels(value, keys))) == len(value):
-            return tuple(keys)
-    return ()
-
-
-def _row_labels(frame: Table, keys: Collection[str]) -> list[str]:
-    rows = zip(*(frame[key].to_list() for key in keys), strict=True)
-    return [str(row[0] if len(keys) == 1 else row) for row in rows]
-
-
 def _unpack(
     value: Value, keys: tuple[str, ...]
 ) -> tuple[tuple[int, ...], tuple[str, ...] | None, Array]:
@@ -152,7 +132,7 @@ def _unpack(
     if keys:
         # Sorted, since polars returns groups in an order that changes from call to call.
         frame = nw.from_native(value).sort(keys).to_native()
-        rows = _row_labels(frame, keys)
+        rows = row_labels(frame, keys)
         columns = [name for name in frame.columns if name not in keys]
         array = _numbers(frame[columns if len(columns) > 1 else columns[0]])
         cells = [f"{row}, {column}" for row in rows for column in columns]

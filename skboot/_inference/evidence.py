@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from skboot._inference.calibration import Calibration, Source
 from skboot._inference.restricted import NullImposed
 from skboot._inference.traits import Traits
 from skboot._inference.values import Values, centre, count_by_column, spread
@@ -34,6 +35,10 @@ class Evidence:
     #: Degrees of freedom of the standard error.
     df: Array | float = np.inf
     traits: Traits = field(default_factory=Traits)
+    #: What calibrates linear combinations of the components, if anything does.
+    source: Source | None = None
+    #: For components that are not linear, the linear ones whose calibration they take.
+    linearisation: "Linearisation | None" = None
 
     @property
     def count(self) -> int:
@@ -55,6 +60,8 @@ class Evidence:
     def take(self, columns: Positions) -> "Evidence":
         """Select components."""
         if isinstance(columns, np.ndarray) and len(columns) and (np.diff(columns) == 1).all():
+            if len(columns) == len(self.observed.raw[0]):
+                return self  # a pickle would hold each view as a copy
             columns = slice(columns[0], columns[-1] + 1)  # a view, not a copy
         return replace(
             self,
@@ -66,26 +73,15 @@ class Evidence:
             null_imposed=self.null_imposed and self.null_imposed.take(columns),
             df=self.df[columns] if isinstance(self.df, np.ndarray) else self.df,
             traits=self.traits.take(columns),
+            source=self.source and self.source.take(columns),
+            linearisation=self.linearisation and self.linearisation.take(columns),
         )
-
-    def combine(self, weights: Array) -> "Evidence":
-        """Return the evidence for the linear combinations in the rows of `weights`."""
-        df = np.broadcast_to(self.df, len(self.estimate))
-        # A combination is known no better than the least known of its terms.
-        df = np.where(weights, df, df.max()).min(axis=1)
-        traits = self.traits.of_contrast(weights)
-        return self._converted(lambda values: values.combine(weights), df, traits)
-
-    def apply(self, function: Callable[[Array], Array]) -> "Evidence":
-        """Return the evidence for a function of each flat row of components."""
-        df = float(np.median(self.df))
-        return self._converted(lambda values: values.apply(function), df, self.traits.of_map())
 
     @np.errstate(invalid="ignore", divide="ignore")
     def on_log_scale(self) -> "Evidence":
         """Return the evidence for the logarithms, with standard errors by the delta method."""
         traits = Traits(self.traits.rule)
-        logs = self._converted(lambda values: Values(np.log(values.known())), self.df, traits)
+        logs = self.converted(lambda values: Values(np.log(values.known())), self.df, traits)
         if self.estimate_se is None or self.replicate_se is None:
             return logs
         return replace(
@@ -93,6 +89,22 @@ class Evidence:
             estimate_se=self.estimate_se / self.estimate,
             replicate_se=self.replicate_se / self.replicates,
         )
+
+    def calibrated(self, calibration: Calibration) -> "Evidence":
+        """Return the same replicates with what `calibration` knows of them."""
+        return replace(
+            self,
+            df=self.df if calibration.df is None else calibration.df,
+            estimate_se=calibration.estimate_se,
+            replicate_se=calibration.replicate_se,
+            null_imposed=calibration.null_imposed,
+            traits=replace(self.traits, allowances=list(calibration.allowances)),
+        )
+
+    def influence(self) -> Array | None:
+        """Return how each deletion of the jackknife changes the estimate."""
+        with np.errstate(invalid="ignore"):
+            return None if self.jackknife is None else self.jackknife.known() - self.estimate
 
     def moments(self) -> tuple[Array, Array]:
         """Return the bias and the standard error, from the replicates that have a value."""
@@ -129,9 +141,10 @@ class Evidence:
         replicates = self.replicates
         return count_by_column(~(replicates > -np.inf)), count_by_column(~(replicates < np.inf))
 
-    def _converted(
+    def converted(
         self, convert: Callable[[Values], Values], df: Array | float, traits: Traits
     ) -> "Evidence":
+        """Return the evidence for a function of the components, with no calibration but `df`."""
         return Evidence(
             convert(self.observed),
             convert(self.resampled),
@@ -140,6 +153,28 @@ class Evidence:
             df=df,
             traits=traits,
         )
+
+
+@stored_as("linearisation")
+@dataclass(frozen=True, eq=False)
+class Linearisation:
+    """The first-order expansion of some components about their estimate.
+
+    Its intervals can be calibrated, and a `Curve` carries them over to the components themselves.
+    """
+
+    evidence: Evidence
+    #: The components that have an expansion. For the others, `evidence` holds their own values.
+    smooth: Array
+    #: Beyond the replicates, points of the expansion and the component's value at each, of shape
+    #: (n_components, 2 sides, n_points), going outward from the last replicate.
+    ray: Array | None = None
+    ray_values: Array | None = None
+
+    def take(self, columns: Positions) -> "Linearisation":
+        """Select components."""
+        rays = (None if each is None else each[columns] for each in (self.ray, self.ray_values))
+        return Linearisation(self.evidence.take(columns), self.smooth[columns], *rays)
 
 
 @stored_as("centring")

@@ -9,12 +9,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from skboot._inference.auto import choose_methods
+from skboot._inference.curve import Curve
 from skboot._inference.evidence import TAIL, Evidence
 from skboot._inference.joint import MaxT
 from skboot._inference.methods import METHODS, Method
 from skboot._inference.procedures import SIDES, Procedure, tail_rank
 from skboot._inference.quantiles import Quantiles
-from skboot._inference.traits import Rule, Traits
+from skboot._inference.traits import Traits
 from skboot._support.checks import check_option
 from skboot._support.types import Array
 
@@ -54,6 +55,8 @@ class Inference:
     ----------
     methods : ndarray of str
         The name of each component's method.
+    working : Evidence
+        What the methods are applied to: the components, their logarithms or their expansions.
     traits : Traits
         What was assumed. A method that is asked for by name is its formula and no more.
     """
@@ -67,19 +70,19 @@ class Inference:
         self.automatic = method == "auto"
         self.traits = evidence.traits if self.automatic else Traits()
         self._unknown = np.isnan(evidence.estimate) | refused
-        evidence = replace(evidence, traits=self.traits)
-        self._evidence = evidence.on_log_scale() if self.traits.log_scale else evidence
+        self._own = replace(evidence, traits=self.traits)
+        self.working, self._curve = self._working_scale(method)
         if self.automatic:
-            self.methods = choose_methods(self._evidence)
+            self.methods = self._choose()
         else:
-            _check_available(method, evidence)
+            _check_available(method, self.working)
             self.methods = np.full(len(self._unknown), method, dtype=object)
 
     @property
     def smallest_alpha(self) -> float:
         """The error rate below which a limit would lie beyond the last replicate."""
         one_tail = self.side or set(self.methods) <= {"restricted"}
-        return (1 if one_tail else 2) / (self._evidence.count + 1)
+        return (1 if one_tail else 2) / (self.working.count + 1)
 
     @property
     def smallest_p(self) -> float:
@@ -91,18 +94,24 @@ class Inference:
         """Return limits of shape (n_components, 2); simultaneous ones, given `largest_t`."""
         check_alpha(alpha)
         by_ranks = not self._where(lambda method: method.from_spread).all()
-        if by_ranks and self._exhaustive and alpha < (1 if self.side else 2) / self._evidence.count:
+        if by_ranks and self._exhaustive and alpha < self._n_tails / self.working.count:
             raise ValueError(
-                f"So few groups have only {self._evidence.count} patterns of signs, which cannot "
+                f"So few groups have only {self.working.count} patterns of signs, which cannot "
                 f"resolve alpha={alpha:g}. Use WildCluster(weights='webb'), which has more."
             )
         if by_ranks:
-            check_enough(self._evidence.count, alpha, self.smallest_alpha)
+            check_enough(self.working.count, alpha, self.smallest_alpha)
         limits = self._pointwise(alpha) if largest_t is None else self._joint(alpha, largest_t)
+        limits = self._on_own_scale(limits)
+        if self._curve is not None:  # a function may lack values where its expansion has them
+            lost = np.column_stack(self._own.missing()) >= tail_rank(
+                alpha / self._n_tails, self._own.count
+            )
+            limits = np.where(lost, [-np.inf, np.inf], limits)
         if self.side:
             limits[:, int(self.side > 0)] = self.side * np.inf
         limits[self._unknown] = np.nan
-        return np.clip(self._on_own_scale(limits), *self.traits.bounds)
+        return np.clip(limits.T, *self.traits.bounds).T
 
     def largest_t(self) -> Array:
         """Return each replicate's largest t statistic."""
@@ -113,17 +122,29 @@ class Inference:
         check_option("adjust", adjust, [None, "stepdown"])
         low, high = self.traits.bounds
         impossible = ((null < low) & (self.side >= 0)) | ((null > high) & (self.side <= 0))
-        if self.traits.log_scale:
-            null = np.log(np.maximum(null, np.finfo(float).tiny))
+        null = self.on_working_scale(null)
         p_values = np.empty(len(null))
         for columns, procedure in self._procedures:
             p_values[columns] = procedure.p_values(null[columns])
         p_values[impossible] = self.smallest_alpha
+        missing = self._own.missing()
+        if self._curve is not None:
+            against = np.where(null < self.working.estimate, *missing)
+            p_values = np.clip(p_values, self._n_tails * against / (self._own.count + 1), 1)
         if adjust:
             p_values = self._max_t.stepdown(null, p_values)
         # With both tails missing, a p-value would only measure how many replicates are.
-        unbounded = np.minimum(*self._evidence.missing()) >= tail_rank(TAIL, self._evidence.count)
+        unbounded = np.minimum(*missing) >= tail_rank(TAIL, self.working.count)
         return np.where(self._unknown | unbounded | np.isnan(null), np.nan, p_values)
+
+    def widened(self, alpha: float) -> dict[str, Array]:
+        """Return the note of each allowance, with the components whose limit it has set."""
+        notes = {}
+        for allowance in self.working.traits.allowances:
+            tail = np.asarray(alpha / self._n_tails)
+            reach = allowance.reach(self.working.estimate, np.asarray(alpha), tail)
+            notes[allowance.note] = (np.column_stack(reach) == self._pointwise(alpha)).any(axis=1)
+        return notes
 
     def monte_carlo_error(self, alpha: float) -> Array:
         """Estimate the standard deviation of the limits from one seed to another."""
@@ -131,7 +152,7 @@ class Inference:
         def limits(share: float) -> Array:
             return self._on_own_scale(self._pointwise(alpha * share))
 
-        count = self._evidence.count
+        count = self.working.count
         # The share of replicates beyond a limit is binomial.
         tails = np.where(self._where(lambda method: method.folded), 1, 2)
         noise = np.sqrt(alpha * (tails - alpha) / count)
@@ -141,10 +162,37 @@ class Inference:
         error = np.where(self._where(lambda method: method.from_spread), from_spread, from_ranks)
         return np.zeros_like(error) if self._exhaustive else error
 
+    def on_working_scale(self, null: Array) -> Array:
+        """Carry a value for each component over to `working`."""
+        if self._curve is not None:
+            return self._curve.backward(null, self.working.estimate)
+        return np.log(np.maximum(null, np.finfo(float).tiny)) if self.traits.log_scale else null
+
+    def _working_scale(self, method: str) -> tuple[Evidence, Curve | None]:
+        own = self._own
+        linearisation = own.linearisation
+        if linearisation is None or not (self.automatic or METHODS[method].studentized):
+            return own.on_log_scale() if self.traits.log_scale else own, None
+        expansion = linearisation.evidence
+        if not self.automatic:
+            expansion = replace(expansion, traits=self.traits)
+        return expansion, Curve(own, linearisation)
+
+    def _choose(self) -> Array:
+        methods = choose_methods(self.working)
+        linearisation = self._own.linearisation
+        if linearisation is None or linearisation.smooth.all():
+            return methods
+        return np.where(linearisation.smooth, methods, choose_methods(self._own))
+
+    @property
+    def _n_tails(self) -> int:
+        return 1 if self.side else 2
+
     @property
     def _exhaustive(self) -> bool:
         """Whether the replicates are all that there are, so that more would change nothing."""
-        test = self._evidence.null_imposed
+        test = self.working.null_imposed
         return test is not None and test.exhaustive
 
     @cached_property
@@ -153,7 +201,7 @@ class Inference:
         for name in dict.fromkeys(self.methods):
             columns = np.flatnonzero(self.methods == name)
             everything = len(columns) == len(self.methods)
-            part = self._evidence if everything else self._evidence.take(columns)
+            part = self.working if everything else self.working.take(columns)
             procedures.append((columns, METHODS[name].procedure(part, self.side, self.smallest_p)))
         return procedures
 
@@ -165,7 +213,10 @@ class Inference:
         return found
 
     def _on_own_scale(self, limits: Array) -> Array:
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self._curve is not None:
+                bounds = self.working.traits.bounds
+                return self._curve.forward(np.clip(limits.T, *bounds).T)
             return np.exp(limits) if self.traits.log_scale else limits
 
     def _pointwise(self, alpha: float) -> Array:
@@ -177,20 +228,20 @@ class Inference:
     @cached_property
     def _max_t(self) -> MaxT:
         return MaxT(
-            self._evidence,
+            self.working,
             studentize=self._where(lambda method: method.studentized),
             widened=self._where(lambda method: method.widened),
             side=self.side,
-            one_scale=self.traits.rule is Rule.DISTRIBUTION,
+            one_scale=self.traits.one_scale,
         )
 
     def _joint(self, alpha: float, largest_t: Array) -> Array:
         critical = max(Quantiles(largest_t[:, None]).upper(np.asarray(alpha))[0], 0.0)
         wider = self._max_t.limits(critical)
         by_level = ~self._where(lambda method: method.studentized or method.widened)
-        if by_level.any() and self.traits.rule is not Rule.DISTRIBUTION:
+        if by_level.any() and not self.traits.one_scale:
             # These methods keep their own shape, at the level that the critical value stands for.
-            level = max(float(ndtr(-critical)), 1e-300) * (1 if self.side else 2)
+            level = max(float(ndtr(-critical)), 1e-300) * self._n_tails
             wider[by_level] = self._pointwise(level)[by_level]
         return _envelope(self._pointwise(alpha), wider)
 

@@ -19,7 +19,7 @@ class WaldTest(NamedTuple):
     Attributes
     ----------
     statistic : float
-        The squared distance from the null, in the metric of the bootstrap covariance.
+        The squared distance from the null, in the metric of the estimate's covariance.
     pvalue : float
     df : int
         The number of independent restrictions.
@@ -114,12 +114,47 @@ def wald(evidence: Evidence, null: Array) -> WaldTest:
             "rows, groups or replicates, or the restrictions contradict each other. Test fewer."
         )
     statistic = float(np.sum((along / singular[:rank]) ** 2) * (len(deviations) - 1))
+    independent = np.sort(qr(axes[:rank], mode="r", pivoting=True)[1][:rank])
+    if (
+        studentized := _studentized_wald(evidence.take(independent), null[independent])
+    ) is not None:
+        return studentized
     # Hotelling's distribution allows for the noise in the covariance, from data and replicates.
-    independent = qr(axes[:rank], mode="r", pivoting=True)[1][:rank]
     df = 1 / (1 / _pooled(each_df[independent]) + 1 / (len(deviations) - 1))
-    spare = max(df - rank + 1, 0.5)
-    tail = fdtrc(rank, spare, statistic * spare / (rank * df))
+    tail = _hotelling(statistic, rank, df)
     return WaldTest(statistic, float(min(tail + (~complete).mean(), 1.0)), rank)
+
+
+def _studentized_wald(evidence: Evidence, null: Array) -> WaldTest | None:
+    """Compare the statistic with each replicate's, all in the metric of their own covariance."""
+    source = evidence.source
+    if source is None or evidence.estimate_se is None:
+        return None
+    deviations = evidence.replicates - evidence.estimate
+    found = source.calibrator.joint_test(source.in_full(), evidence.estimate - null, deviations)
+    if found is None or not np.isfinite(found[0]):
+        return None
+    statistic, replicates = found
+    # As for one term, replicates without a covariance rule the method out.
+    if (np.isfinite(deviations).all(axis=1) & ~(replicates < 1e12)).mean() >= 0.005:
+        return None
+    extreme = int(np.count_nonzero(~(replicates < statistic * (1 - 1e-9))))
+    exhaustive = evidence.null_imposed is not None and evidence.null_imposed.exhaustive
+    if exhaustive:
+        return WaldTest(float(statistic), max(extreme, 2) / len(replicates), len(null))
+    pvalue = (extreme + 1) / (len(replicates) + 1)
+    if not extreme:  # beyond the last replicate, the tail is taken to fall as Hotelling's does
+        df = _pooled(np.broadcast_to(evidence.df, len(null)))
+        pvalue *= _hotelling(statistic, len(null), df) / max(
+            _hotelling(replicates.max(), len(null), df), 1e-300
+        )
+    return WaldTest(float(statistic), float(pvalue), len(null))
+
+
+def _hotelling(statistic: float, rank: int, df: float) -> float:
+    """Return the tail probability of a squared distance whose covariance has `df`."""
+    spare = max(df - rank + 1, 0.5)
+    return float(fdtrc(rank, spare, statistic * spare / (rank * df)))
 
 
 def _pooled(df: Array) -> float:

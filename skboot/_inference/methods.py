@@ -32,8 +32,7 @@ JACKKNIFE = Need(
 )
 REPLICATE_SE = Need(
     _is_studentized,
-    "it needs a standard error for each replicate. Set studentize=True (and take a map or a "
-    "contrast inside the statistic)",
+    "it needs a standard error for each replicate. Set studentize=True",
 )
 NULL_IMPOSED = Need(
     lambda evidence: evidence.null_imposed is not None and _is_studentized(evidence),

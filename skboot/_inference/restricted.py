@@ -31,6 +31,12 @@ class NullImposed:
         """Select terms."""
         return replace(self, polynomials=self.polynomials[:, columns])
 
+    def signed(self, signs: Array) -> "NullImposed":
+        """Return the test of each term times its sign, which turns every t statistic around."""
+        factors = np.ones((5, len(signs), 1))
+        factors[[0, 3], :, 0] = signs
+        return replace(self, polynomials=self.polynomials * factors)
+
     def p_values(self, t: Array, side: int) -> Array:
         """Test at each term's `t`. `side` is 1 against greater values, -1 against less, or 0."""
         excess = _excess(self.polynomials, t[:, None], side)

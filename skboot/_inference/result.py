@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skboot._inference import derive
 from skboot._inference.auto import report_extremes
 from skboot._inference.components import Components, Numbers, name_of
 from skboot._inference.evidence import Evidence, Provenance
@@ -14,7 +15,6 @@ from skboot._inference.inference import Inference
 from skboot._inference.joint import WaldTest, wald
 from skboot._inference.summary import Summary
 from skboot._inference.tabulate import tabulate
-from skboot._inference.traits import Rule
 from skboot._storage.state import Stored
 from skboot._support.public import public
 from skboot._support.types import Array, Value
@@ -187,6 +187,8 @@ class BootstrapResult(Stored):
     def map(self, function: Callable[[Array], Value]) -> "BootstrapResult":
         """Return the result for a function of the estimate.
 
+        It is calibrated as its first-order expansion would be, if that were a component.
+
         Parameters
         ----------
         function : callable
@@ -208,7 +210,7 @@ class BootstrapResult(Stored):
             return components.flatten(value)
 
         with np.errstate(all="ignore"):
-            return self._derived(self._evidence.apply(flat), components)
+            return self._derived(derive.apply(self._evidence, flat), components)
 
     def select(self, terms: str | int | Iterable[str | int]) -> "BootstrapResult":
         """Return the result for some components, as for a simultaneous interval of those alone.
@@ -255,7 +257,7 @@ class BootstrapResult(Stored):
             given = own.weights(first)
             weights = np.atleast_2d(given)
             components = Components.of(given[..., 0], "contrast")
-        return self._derived(self._evidence.combine(weights), components)
+        return self._derived(derive.combine(self._evidence, weights), components)
 
     def wald_test(self, terms: Numbers, null: Numbers = None) -> WaldTest:
         """Test that several components, or linear combinations, all equal `null`.
@@ -285,7 +287,12 @@ class BootstrapResult(Stored):
                     f"{terms!r} reads as weights rather than as distinct terms. Pass weights as a "
                     "matrix, [[...]], and terms by name."
                 )
-        return wald(tested._evidence, tested._nulls(null))
+        nulls = tested._nulls(null)
+        inference = Inference(tested._evidence, "auto", "two-sided")
+        test = wald(inference.working, inference.on_working_scale(nulls))
+        if len(nulls) > 1:
+            return test
+        return test._replace(pvalue=float(inference.p_values(nulls)[0]))  # it is that very test
 
     def plot(self, terms: Sequence[str | int] | None = None, **settings: Any) -> Any:
         """Plot the replicates' distributions, with estimates and limits. Needs matplotlib.
@@ -324,7 +331,7 @@ class BootstrapResult(Stored):
 
     def _nulls(self, null: Numbers) -> Array:
         traits = self._evidence.traits
-        if null is None and traits.rule is Rule.IMPORTANCE:
+        if null is None and traits.importances:
             raise ValueError(
                 "A feature importance is above 0 even for pure noise, so a test of 0 says nothing. "
                 "Pass null=, or test a difference of importances with contrast."
@@ -341,6 +348,10 @@ class BootstrapResult(Stored):
     def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
         components = Components(shape, tuple(self._components.names[i] for i in columns))
         return self._derived(self._evidence.take(columns), components)
+
+    def _with_note(self, note: str) -> "BootstrapResult":
+        provenance = replace(self._provenance, notes=(*self._provenance.notes, note))
+        return BootstrapResult(self._evidence, self._components, provenance)
 
     def _derived(self, evidence: Evidence, components: Components) -> "BootstrapResult":
         return BootstrapResult(evidence, components, replace(self._provenance, raw_replicates=None))

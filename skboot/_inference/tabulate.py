@@ -104,10 +104,7 @@ def _doubts(
         ),
         ON_THE_EDGE: on_the_edge(evidence),
     }
-    for allowance in inference.traits.allowances:
-        reach = allowance.reach(evidence.estimate, np.asarray(alpha), np.asarray(alpha / 2))
-        doubts[allowance.note] = (np.column_stack(reach) == limits).any(axis=1)
-    return doubts
+    return doubts | inference.widened(alpha)
 
 
 def _transformed(

@@ -5,29 +5,26 @@ from enum import Enum
 
 import numpy as np
 
-from skboot._inference.allowances import Allowance
+from skboot._inference.allowances import Allowance, Rescaled
 from skboot._storage.state import stored_as
 from skboot._support.types import Array, Positions
+
+#: The same for all components, or one for each.
+Bound = float | Array
 
 
 @stored_as("rule")
 class Rule(Enum):
     """The kinds of estimate for which ``method="auto"`` has a list of methods."""
 
-    STATISTIC = "statistic"
-    QUANTILE = "quantile"
-    DISTRIBUTION = "distribution"
+    #: Coefficients and what is made of them, and studentized serial data.
     COEFFICIENTS = "coefficients"
-    #: A user's statistic of a fitted model.
-    MODEL = "model"
-    #: The predictions of a linear regressor.
-    FUNCTION = "function"
-    #: Coefficients after selection, and other predictions.
-    SELECTION = "selection"
-    IMPORTANCE = "importance"
-    # These three follow from the draws, and take the place of the others.
-    SERIAL = "serial"
-    REWEIGHTED = "reweighted"
+    STATISTIC = "statistic"
+    #: What has no smooth law: coefficients after selection, importances, other models' predictions.
+    IRREGULAR = "irregular"
+    # These two follow from the draws, and take the place of the others.
+    #: Replicates that understate the error: reweighted coefficients, and unstudentized blocks.
+    JACKKNIFED = "jackknifed"
     SUBSAMPLE = "subsample"
 
 
@@ -37,36 +34,46 @@ class Traits:
     """What ``method="auto"``, and a summary, may assume of a statistic."""
 
     rule: Rule = Rule.STATISTIC
-    #: The range in which every component lies.
-    bounds: tuple[float, float] = (-np.inf, np.inf)
+    #: The range in which the components lie.
+    bounds: tuple[Bound, Bound] = (-np.inf, np.inf)
     #: The value that means no effect, if there is one.
     null: float | None = None
     #: Whether it may be a statistic that the bootstrap fails for, such as a maximum.
     arbitrary: bool = False
     #: Whether it is a ratio of positive quantities, whose errors multiply.
     log_scale: bool = False
+    #: Whether all components share one scale in a band, as in the Kolmogorov-Smirnov band.
+    one_scale: bool = False
+    #: Whether they are feature importances, which are above 0 even for noise.
+    importances: bool = False
     allowances: list[Allowance] = field(default_factory=list)
     #: For a model that selects features, how often it selected each component.
     selection_frequency: Array | None = None
 
     def take(self, columns: Positions) -> "Traits":
         """Select components."""
+        low, high = (end[columns] if isinstance(end, np.ndarray) else end for end in self.bounds)
         shares = self.selection_frequency
         return replace(
             self,
+            bounds=(low, high),
             allowances=[allowance.take(columns) for allowance in self.allowances],
             selection_frequency=None if shares is None else shares[columns],
         )
 
-    def of_contrast(self, weights: Array) -> "Traits":
-        """Describe linear combinations of the components."""
-        differences = np.allclose(weights.sum(axis=1), 0)
-        rule = Rule.SELECTION if self.rule is Rule.IMPORTANCE else self.rule
-        null = 0.0 if differences or self.null == 0 else None
-        return Traits(rule, null=null, arbitrary=self.arbitrary)
+    def rescaled(self, factor: Array, offset: Array) -> "Traits":
+        """Describe ``factor * x + offset``, for factors other than zero."""
+        ends = [factor * end + offset for end in self.bounds]
+        return replace(
+            self,
+            bounds=(np.minimum(*ends), np.maximum(*ends)),
+            null=None,
+            log_scale=self.log_scale and bool((factor > 0).all() and not offset.any()),
+            one_scale=self.one_scale and np.ptp(abs(factor)) == 0,
+            allowances=[Rescaled(allowance, factor, offset) for allowance in self.allowances],
+            selection_frequency=None,
+        )
 
-    def of_map(self) -> "Traits":
-        """Describe any other function of the components, which may be skewed."""
-        rule = Rule.SELECTION if self.rule is Rule.IMPORTANCE else self.rule
-        symmetric = rule in (Rule.COEFFICIENTS, Rule.SERIAL, Rule.REWEIGHTED)
-        return Traits(Rule.STATISTIC if symmetric else rule, arbitrary=self.arbitrary)
+    def mixed(self) -> "Traits":
+        """Describe a function of several components, of which little is known."""
+        return Traits(self.rule, arbitrary=self.arbitrary)

@@ -50,6 +50,11 @@ class Values:
         )
         return Values.of(dot(self.raw, weights.T), null_direction)
 
+    def rescaled(self, factor: Array | float, offset: Array) -> "Values":
+        """Multiply each column by its factor, and add its offset."""
+        direction = None if self.null_direction is None else self.null_direction * factor
+        return Values(self.raw * factor + offset, direction)
+
     def apply(self, function: Callable[[Array], Array]) -> "Values":
         """Apply a function to each row."""
         raw = np.array([function(row) for row in self.raw])

@@ -50,6 +50,12 @@ class Basis:
     fit_intercept: bool
     ridge: float
 
+    @classmethod
+    def of_rows(cls, rows: Array, weights: Array, directions: Array, penalty: Array) -> "Basis":
+        """Rebuild a basis from Z, with the rows of `directions` in place of the coefficients."""
+        none = np.empty(0)
+        return cls(rows, None, weights, directions, penalty, none, none, none, False, 0.0)
+
     @property
     def rank(self) -> int:
         """The number of coordinates."""

@@ -1,11 +1,11 @@
-"""Standard errors of many resamples at once, for studentizing."""
+"""Covariances of many resamples at once, for studentizing."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from skboot._linalg.basis import Basis
-from skboot._linalg.gram import outer_products, packed_grams, triangle
+from skboot._linalg.gram import outer_products, triangle
 from skboot._linalg.leverage import SATURATED
 from skboot._linalg.matrices import chunks
 from skboot._support.types import Array
@@ -15,8 +15,12 @@ _PIECE_CELLS = 2**18
 
 
 @np.errstate(all="ignore")
-def jackknife_errors(
-    combine: Callable[[Array], Array], sums: Array, counts: Array, strata: Array | None
+def jackknife_covariances(
+    combine: Callable[[Array], Array],
+    sums: Array,
+    counts: Array,
+    strata: Array | None,
+    whole: bool = True,
 ) -> Array:
     """Jackknife a function of sums within each resample, by subtracting one unit at a time.
 
@@ -28,42 +32,33 @@ def jackknife_errors(
     counts : ndarray of shape (b, n_units)
         How often each resample holds each unit.
     strata : ndarray of shape (n_units,), optional
+    whole : bool, default=True
+        If False, only the variances are found.
 
     Returns
     -------
-    ndarray of shape (b, d)
+    ndarray of shape (b, d, d), or (b, d)
     """
     weights = counts[:, None].astype(float)
     deleted = np.where(counts[..., None] > 0, combine(weights @ sums - sums), 0.0)
-    variance = np.zeros(1)
+    total = np.zeros(1)
     for units in [slice(None)] if strata is None else (strata == np.unique(strata)[:, None]):
         w = weights[..., units]
-        values = deleted[:, units]
         size = w.sum(axis=2, keepdims=True)
-        variance = variance + (1 - 1 / size) * (w @ (values - w @ values / size) ** 2)
-    return np.sqrt(variance[:, 0])
+        centred = deleted[:, units] - w @ deleted[:, units] / size
+        total = total + (1 - 1 / size) * ((centred.mT * w) @ centred if whole else w @ centred**2)
+    return total if whole else total[:, 0]
 
 
-def coefficients_of_sums(basis: Basis, penalty: Array, pull: Array) -> Callable[[Array], Array]:
-    """Make the function from packed Gram matrices of [Z, residuals] to changes in coefficients.
-
-    `pull`, of shape (..., rank, n_outputs), is the penalty's gradient at the residuals' fit.
-    """
-    rank = basis.rank
-    position = triangle(sum(pull.shape[-2:]))[2]
-    ridge = penalty + 1e-10 * np.eye(rank)
-
-    def combine(sums: Array) -> Array:
-        gram = sums[..., position[:rank, :rank]]
-        moment = sums[..., position[:rank, rank:]]
-        step = np.linalg.solve(gram + ridge, moment - pull)
-        return (step.mT @ basis.to_coef.T).reshape(*sums.shape[:-1], -1)
-
-    return combine
+def invertible(hessians: Array) -> Array:
+    """Raise the diagonals a little, in place, so that a resample short of rank gets through."""
+    diagonals = np.einsum("...ii->...i", hessians)
+    diagonals += 1e-10 + 1e-13 * np.abs(diagonals).max(axis=-1, keepdims=True)
+    return hessians
 
 
 class Sandwich:
-    """HC3 errors of a generalised linear model under many weightings of its rows."""
+    """The HC3 sandwich of a generalised linear model under many weightings of its rows."""
 
     def __init__(self, basis: Basis):
         self.basis = basis
@@ -81,9 +76,8 @@ class Sandwich:
         counts: Array,
         gradients: Array,
         curvatures: Array | None = None,
-        penalties: Array | None = None,
-    ) -> Array:
-        """Return errors of shape (b, n_outputs, 1 + n_features).
+    ) -> tuple[Array, Array]:
+        """Return its bread and meat, of shape (b, 1 or n_outputs, rank, rank).
 
         `counts` and `curvatures` (None for least squares) have shape (b, n_rows), and `gradients`
         (b, n_outputs, n_rows). A single row of `counts` serves all b.
@@ -93,8 +87,7 @@ class Sandwich:
         hessian = sum(
             bent[:, rows].astype(float, copy=False) @ self._weighted(rows) for rows in self.pieces
         )
-        ridge = (basis.penalty if penalties is None else penalties) + 1e-10 * np.eye(basis.rank)
-        inverse = np.linalg.inv(np.asarray(hessian)[:, self.position] + ridge)
+        inverse = np.linalg.inv(invertible(np.asarray(hessian)[:, self.position] + basis.penalty))
         # Where rank is lost, the rounding errors of one triangle cancel only with the other's.
         packed = (inverse + inverse.mT)[:, self.first, self.second] / (
             1 + (self.first == self.second)
@@ -112,62 +105,11 @@ class Sandwich:
             scores *= scores
             scores *= (counts[:, rows] * basis.weights[rows])[:, None]
             meat = meat + (scores.reshape(-1, len(outer)) @ outer)
-        bread = (basis.to_coef @ inverse)[:, None]
         matrices = meat[:, self.position].reshape(*gradients.shape[:2], *self.position.shape)
-        return np.sqrt(np.maximum(np.vecdot(bread @ matrices, bread), 0))
+        return inverse[:, None], matrices
 
     def _weighted(self, rows: slice) -> Array:
         return self._outer(rows) if self.stored is None else self.stored[rows]
 
     def _outer(self, rows: slice) -> Array:
         return outer_products(self.rows[rows] * np.sqrt(self.basis.weights[rows, None]))
-
-
-def sandwich_errors(
-    basis: Basis,
-    residuals: Array,
-    curvatures: Array | None,
-    codes: Array | None,
-    strata: Array | None,
-) -> Array:
-    """Return one fit's errors: HC3 or, given groups, those of the one-step jackknife.
-
-    `residuals`, of shape (n_rows, n_outputs), are minus the gradients of the rows' losses.
-    """
-    if codes is None:
-        bent = None if curvatures is None else curvatures[None]
-        return Sandwich(basis)(np.ones((1, len(residuals))), residuals.T[None], bent)[0]
-    root = 1.0 if curvatures is None else np.sqrt(np.maximum(curvatures, 1e-100))[:, None]
-    rows = np.hstack([basis.rows(slice(None)) * root, residuals / root])
-    sums = packed_grams(rows * np.sqrt(basis.weights)[:, None], codes)
-    # At the optimum the rows' scores add up to the penalty's gradient, which a deletion leaves.
-    position = triangle(rows.shape[1])[2][: basis.rank, basis.rank :]
-    combine = coefficients_of_sums(basis, basis.penalty, sums.sum(axis=0)[position])
-    errors = jackknife_errors(combine, sums, np.ones((1, len(sums))), strata)
-    return errors.reshape(residuals.shape[1], -1)
-
-
-def effective_df(basis: Basis, by_unit: Callable[[Array], Array] | None) -> Array:
-    """Count how many equal units each coefficient's sandwich variance amounts to.
-
-    This is Satterthwaite's approximation, for errors of equal variance. `by_unit` adds up the rows
-    of each unit, if units are not rows.
-    """
-    norm = np.linalg.norm(basis.to_coef, axis=1)
-    directions = basis.to_coef.T / np.where(norm > 0, norm, 1)
-    first, second = np.zeros((2, len(norm)))
-    for rows in chunks(len(basis.weights), len(norm), 2**17) if by_unit is None else [slice(None)]:
-        shares = basis.rows(rows) @ directions
-        shares *= shares
-        shares *= basis.weights[rows, None]
-        shares = shares if by_unit is None else by_unit(shares)
-        first += np.ones(len(shares)) @ shares
-        second += np.einsum("ij,ij->j", shares, shares)
-    with np.errstate(invalid="ignore"):
-        return np.nan_to_num(first**2 / second, nan=np.inf)
-
-
-def variance_shares(basis: Basis, term: int) -> Array:
-    """Return each row's share of one coefficient's variance, for errors of equal variance."""
-    squares = basis.weights * basis.dot(basis.to_coef[term]) ** 2
-    return squares / (squares.sum() or 1.0)

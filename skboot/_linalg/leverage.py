@@ -1,6 +1,6 @@
 """Leverages of rows and of groups, and the residuals that allow for them."""
 
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,9 +33,6 @@ class Leverage:
     ----------
     of_rows : ndarray of shape (n_rows,)
         The hat matrix's diagonal.
-    blind_spot : ndarray of shape (1 + n_features,)
-        A generic direction among those that one unit determines alone. The residuals say nothing
-        of the noise along it.
     """
 
     def __init__(self, basis: Basis, codes: Array | None = None):
@@ -52,12 +49,19 @@ class Leverage:
             singular = singular[..., None]
             self.blocks.append((rows, vectors, singular**2, singular * axes))
 
+    @cached_property
+    def blind_spot(self) -> Array:
+        """A generic direction of the coefficients, among those that one unit determines alone.
+
+        The residuals say nothing of the noise along it.
+        """
+        basis = self.basis
         values = np.concatenate([h.ravel() for _, _, h, _ in self.blocks] or [self.of_rows])
-        self.blind_spot = np.zeros(len(basis.to_coef))
-        if values.max() >= SATURATED:
-            noise = generic(n)[:, None]
-            unseen = noise - self.adjust(noise, 0.0)
-            self.blind_spot = basis.direction(basis.project(self.root**2 * unseen)[:, 0])
+        if values.max() < SATURATED:
+            return np.zeros(len(basis.to_coef))
+        noise = generic(len(self.of_rows))[:, None]
+        unseen = noise - self.adjust(noise, 0.0)
+        return basis.direction(basis.project(self.root**2 * unseen)[:, 0])
 
     def adjust(self, residuals: Array, power: float, without: Array | None = None) -> Array:
         """Multiply each unit's residuals, of shape (n_rows, k), by ``(I - H) ** -power``.
@@ -79,23 +83,20 @@ class Leverage:
             scaled[rows] += vectors @ change
         return scaled / self.root
 
-    def compressed(self, residuals: Array) -> tuple["Leverage", Array]:
-        """Return the same problem with at most `rank` rows a group, and its residuals.
+    def compressed(self, residuals: Array) -> tuple[Array, Array, Array]:
+        """Return the same problem at weight 1 with at most `rank` rows a group.
 
-        Each group is rotated onto the span of its design. No score depends on the rest.
+        Each group is rotated onto the span of its design, since no score depends on the rest.
+        Returns the rows, their residuals and their groups.
         """
-        if self.codes is None:
-            return self, residuals
+        assert self.codes is not None
         scaled = residuals * self.root
         parts = []
         for rows, vectors, _, coordinates in self.blocks:
             codes = np.repeat(self.codes[rows[:, 0]], coordinates.shape[1])
+            rotated = vectors.mT @ scaled[rows]
             parts.append(
-                (
-                    codes,
-                    *(a.reshape(len(codes), -1) for a in (coordinates, vectors.mT @ scaled[rows])),
-                )
+                (coordinates.reshape(len(codes), -1), rotated.reshape(len(codes), -1), codes)
             )
-        codes, features, rotated = map(np.concatenate, zip(*parts, strict=True))
-        basis = replace(self.basis, features=features, mix=None, weights=np.ones(len(codes)))
-        return Leverage(basis, codes), rotated
+        features, residuals, codes = map(np.concatenate, zip(*parts, strict=True))
+        return features, residuals, codes

@@ -98,3 +98,15 @@ def fold_constants(coef: Array, X: Any, constant: Array) -> Array:
         coef[..., 0] += slopes[..., constant] @ dense(X[:1])[0, constant]
         slopes[..., constant] = 0
     return coef
+
+
+@np.errstate(all="ignore")
+def distances(gaps: Array, covariances: Array) -> Array:
+    """Return each gap's squared length in the metric of its covariance; infinite if singular."""
+    scale = np.sqrt(covariances.diagonal(0, 1, 2))
+    correlations = np.nan_to_num(
+        covariances / scale[:, :, None] / scale[:, None], posinf=0, neginf=0
+    )
+    values, axes = np.linalg.eigh(correlations)
+    along = np.einsum("bi,bij->bj", gaps / scale, axes)
+    return np.where(values[:, 0] > 1e-10, (along**2 / values).sum(axis=1), np.inf)

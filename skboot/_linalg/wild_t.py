@@ -6,14 +6,14 @@ are sums within units that do not depend on v. Every squared standard error is a
 scores, and so comes from a few products of the multipliers with those sums.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from skboot._linalg.leverage import Leverage
-from skboot._linalg.matrices import indicator
+from skboot._linalg.matrices import distances, indicator
 from skboot._support.types import Array
 
 _STORED_CELLS = 2**22
@@ -70,13 +70,15 @@ class WildT:
     power : float
         0, 0.5 or 1. Residuals are multiplied by ``(I - H) ** -power`` both where they are drawn
         and in the standard errors, which are thus HC1 (CR1), HC2 (CR2) or HC3 (CR3).
+    n : int
+        The number of rows, before any groups were compressed.
     """
 
-    def __init__(self, leverage: Leverage, residuals: Array, power: float):
-        n = len(residuals)
+    def __init__(self, leverage: Leverage, residuals: Array, power: float, n: int):
         rank = leverage.basis.rank
         self.power = power
-        self.leverage, self.residuals = leverage.compressed(residuals)
+        self.leverage = leverage
+        self.residuals = residuals
         self.rows = self.leverage.basis.rows(slice(None))
         codes = self.leverage.codes
         self.members = None if codes is None else indicator(codes)
@@ -88,6 +90,35 @@ class WildT:
         terms = self._terms()
         while some := list(islice(terms, self.at_once)):
             yield Statistics(some, self.rows.shape[1], self.factor)
+
+    def joint(self, gap: Array, multipliers: Iterable[Array]) -> tuple[float, Array]:
+        """Test that all coefficients lie `gap` below their estimates, with that null imposed.
+
+        Returns the Wald statistic of the one output, and that of each replicate.
+        """
+        basis = self.leverage.basis
+        directions = basis.to_coef.T
+        w = basis.weights[:, None]
+        a = self.rows @ directions
+        scores = w * self.leverage.adjust(a, self.power)
+        imposed = self.residuals + a @ np.linalg.solve(directions.T @ directions, gap[:, None])
+        free = np.linalg.qr(directions, mode="complete")[0][:, len(gap) :]
+        if self.power and free.size:
+            rest = replace(basis, features=self.rows @ free, to_coef=np.zeros((1, free.shape[1])))
+            imposed = Leverage(rest, self.leverage.codes).adjust(imposed, self.power)
+        own_scores = self._by_unit(scores * imposed)
+        to_fit = self._by_unit(w * imposed * self.rows)
+        of_fit = self._by_unit((scores[:, :, None] * self.rows[:, None]).reshape(len(a), -1))
+        of_fit = of_fit.reshape(len(to_fit) * len(gap), -1)
+        statistics = []
+        for v in multipliers:
+            moves = v @ to_fit
+            by_unit = v[..., None] * own_scores - (moves @ of_fit.T).reshape(*v.shape, -1)
+            statistics.append(distances(moves @ directions, self.factor * by_unit.mT @ by_unit))
+        on_data = self._by_unit(scores * self.residuals)
+        return distances(gap[None], self.factor * (on_data.T @ on_data)[None])[0], np.concatenate(
+            statistics
+        )
 
     def _by_unit(self, values: Array) -> Array:
         return values if self.members is None else self.members @ values

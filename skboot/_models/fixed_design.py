@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 from sklearn import get_config
 from sklearn import preprocessing as pre
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
@@ -142,7 +142,10 @@ def _check_scalers(scalers: list[Estimator], full: Fit, weighted: bool) -> None:
 
 
 def _is_idle(step: Estimator, steps: list[Estimator], data: TrainingData) -> bool:
-    """Tell whether a step, if it is an imputer, has nothing to fill in or a fixed value for it."""
+    """Rule out columns that are chosen by their values, and gaps that are filled from them."""
+    if type(step) is ColumnTransformer:
+        selectors = [columns for *_, columns in step.transformers if callable(columns)]
+        return all(type(selector) is make_column_selector for selector in selectors)
     if type(step) is not SimpleImputer:
         return True
     # After a scaler, a constant stands for another value in each resample.

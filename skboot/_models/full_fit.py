@@ -8,6 +8,7 @@ import numpy as np
 
 from skboot._data.tables import in_double_precision
 from skboot._data.training import TrainingData
+from skboot._linalg.leverage import Leverage
 from skboot._linalg.penalty import Penalty
 from skboot._models.cross_fit import cross_fit
 from skboot._models.fitter import Fitter
@@ -17,7 +18,6 @@ from skboot._models.terms import Terms
 from skboot._objectives import is_known
 from skboot._objectives.base import Link, NotBatchableError
 from skboot._run.options import Options
-from skboot._run.studentize import WildFit
 from skboot._sklearn.penalties import SQUARED_ERROR
 from skboot._sklearn.structure import Steps, is_built_in
 from skboot._sklearn.weights import check_reweightable
@@ -49,10 +49,14 @@ class FullFit:
     draws : Draws
     """
 
-    def __init__(self, estimator: Estimator, data: TrainingData, options: Options):
+    def __init__(
+        self, estimator: Estimator, data: TrainingData, options: Options, for_variance: bool = True
+    ):
         scheme = options.scheme
         self.options = options
         self.units = units_for(scheme, len(data.y), data.groups, data.strata)
+        if not for_variance:  # then strata only keep their sizes
+            self.units = replace(self.units, stratified=False)
         if is_known(Steps.of(estimator).final):
             # In single precision, each replicate's scaler would round the data in its own way.
             data = replace(data, X=in_double_precision(data.X))
@@ -60,6 +64,8 @@ class FullFit:
         self.fit, self.fitter = Fitter.fit_full(estimator, data, options.streams)
         self.terms = Terms(self.fit, data.outputs)
         self._refuse_separation()
+        # A sandwich holds for rows and columns that y has had no part in choosing.
+        self.linear = None if self.fit.parts.supervised else self.fit.objective.linear_fit()
         self.pilot: LeastSquaresPilot | ModelPilot | None = None
         self.draws = options.draw(SchemeInput(self.units, self._series, self._make_pilot))
         if self.draws.reweights:
@@ -99,11 +105,11 @@ class FullFit:
         return self.draws.fraction < 1 and not self.fit.objective.known and not has_statistic
 
     @property
-    def wild_fit(self) -> WildFit | None:
-        """The least-squares fit behind wild draws, if there is one."""
+    def wild_leverage(self) -> Leverage | None:
+        """The leverages of the least-squares fit behind wild draws, if there is one."""
         if self.draws.wild is None or not isinstance(self.pilot, LeastSquaresPilot):
             return None
-        return WildFit(self.pilot.leverage, self.pilot.fit.residuals)
+        return self.pilot.leverage
 
     def _refuse_separation(self) -> None:
         if self.terms.linear and (separation := self.fit.objective.separation) is not None:

@@ -1,6 +1,5 @@
 """The solver of a wrapped model: batched where it can be, and refitted where it has to be."""
 
-from collections.abc import Iterable
 from copy import copy, deepcopy
 from functools import partial
 from itertools import repeat
@@ -11,7 +10,6 @@ from skboot._inference.values import Values
 from skboot._models.fitter import Fit
 from skboot._models.full_fit import Batched, FullFit
 from skboot._models.statistic import ModelStatistic, ReplicateModel
-from skboot._models.term_errors import has_sandwich, term_errors
 from skboot._models.terms import Terms
 from skboot._sklearn.coefficients import set_coefficients
 from skboot._sklearn.structure import Steps
@@ -20,7 +18,6 @@ from skboot._solvers.batch import Batch, Replicate
 from skboot._solvers.engine import Task
 from skboot._support.types import Array
 from skboot.schemes._draws import Draws, Resample
-from skboot.schemes._units import Units
 
 
 class ModelSolver(Solver):
@@ -51,10 +48,8 @@ class ModelSolver(Solver):
         self.terms = full.terms if with_terms else None
         self.keep_fits = keep_fits
         self.model = full.fit.model if batched and statistic else None
-        self.has_se = with_terms and has_sandwich(full.fit)
-        self.basis = full.fit.objective.basis if self.has_se else None
+        self.linear = full.linear if with_terms else None
         self.n_outputs = full.terms.shape[0]
-        self.has_extra_values = statistic is not None
         parts = [_read_terms(full.terms, full.fit)] if with_terms else []
         first = _side_by_side(parts + ([statistic.observed] if statistic else []))
         direction = first.null_direction
@@ -65,9 +60,9 @@ class ModelSolver(Solver):
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         if self.batched is None:
-            return Task(partial(self._refitted, draws, with_se), LOOP_BATCH)
-        fast = self.batched.solver.task(draws, with_se=with_se)
-        compute = partial(self._batched, draws, with_se, fast)
+            return Task(partial(self._refitted, draws), LOOP_BATCH)
+        fast = self.batched.solver.task(draws)
+        compute = partial(self._batched, draws, fast)
         if self.statistic is None or not self.statistic.reads_data or fast.cost is None:
             return Task(compute, fast.batch_size, fast.cost)
         cost = fast.cost + 1000 * draws.units.n_rows
@@ -80,9 +75,9 @@ class ModelSolver(Solver):
         return solver
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"basis": None}  # workers have no use for this copy of the design
+        return vars(self) | {"linear": None}  # workers have no use for this copy of the design
 
-    def _batched(self, draws: Draws, with_se: bool, fast: Task, batch: range) -> Batch:
+    def _batched(self, draws: Draws, fast: Task, batch: range) -> Batch:
         assert self.batched is not None
         solved = fast.compute(batch)
         unsolved = solved.unsolved
@@ -94,7 +89,7 @@ class ModelSolver(Solver):
                 unsolved |= solved.null_direction.any(axis=1)
             solved = self._with_statistic(statistic, solved, unsolved, draws, batch)
         for i in np.flatnonzero(unsolved):
-            solved.overwrite(np.array([i]), self._refitted(draws, with_se, batch[i : i + 1]))
+            solved.overwrite(np.array([i]), self._refitted(draws, batch[i : i + 1]))
         return solved
 
     def _with_statistic(
@@ -117,28 +112,28 @@ class ModelSolver(Solver):
                 own = statistic(ReplicateModel(model, directions[i], resample, borrowed=True))
             if self.terms is None:
                 return own
-            se = None if solved.se is None else solved.se[i]
-            return _side_by_side([Replicate(solved.values[i], se, directions[i].ravel()), own])
+            return _side_by_side(
+                [Replicate(solved.values[i], null_direction=directions[i].ravel()), own]
+            )
 
         resamples = (
             draws.resamples(batch) if statistic.reads_data else repeat(Resample(), len(batch))
         )
         return Batch.of_each(compute, enumerate(resamples), self.observed.raw[0].shape)
 
-    def _refitted(self, draws: Draws, with_se: bool, batch: range) -> Batch:
-        def compute(item: tuple[int, Resample, Units | None]) -> Replicate:
-            index, resample, pieces = item
+    def _refitted(self, draws: Draws, batch: range) -> Batch:
+        def compute(item: tuple[int, Resample]) -> Replicate:
+            index, resample = item
             # The jackknife measures the effect of rows, so it holds the model's seed fixed.
             fit = self.fitter.refit(resample, index + 1 if draws.random else 0, draws.fraction)
-            return self._read(fit, resample, pieces)
+            return self._read(fit, resample)
 
-        pieces: Iterable[Units | None] = draws.pieces(batch) if with_se else repeat(None)
-        items = zip(batch, draws.resamples(batch), pieces, strict=False)
+        items = zip(batch, draws.resamples(batch), strict=True)
         return Batch.of_each(compute, items, self.observed.raw[0].shape)
 
-    def _read(self, fit: Fit, resample: Resample, pieces: Units | None) -> Replicate:
+    def _read(self, fit: Fit, resample: Resample) -> Replicate:
         terms = self.terms
-        parts = [] if terms is None else [_read_terms(terms, fit, pieces)]
+        parts = [] if terms is None else [_read_terms(terms, fit)]
         if self.statistic is not None:
             direction = np.zeros(1) if terms is None else terms.open_direction(fit)
             model = deepcopy(fit.model) if self.keep_fits else fit.model
@@ -149,16 +144,15 @@ class ModelSolver(Solver):
         return replicate._replace(fit=terms.stored(fit, self.fitter.data.pairwise))
 
 
-def _read_terms(terms: Terms, fit: Fit, pieces: Units | None = None) -> Replicate:
-    """Read a fit's terms, flat; with their standard errors, given its independent `pieces`."""
+def _read_terms(terms: Terms, fit: Fit) -> Replicate:
+    """Read a fit's terms, flat."""
     reading = terms.read(fit)
-    se = None if pieces is None else term_errors(fit, terms, reading.alignment, pieces).ravel()
     marks = (
         reading.null_direction,
         np.sign(reading.separation).astype(np.int8),
         reading.incomparable,
     )
-    return Replicate(reading.values.ravel(), se, *(m.ravel() if m.any() else None for m in marks))
+    return Replicate(reading.values.ravel(), None, *(m.ravel() if m.any() else None for m in marks))
 
 
 def _side_by_side(parts: list[Replicate]) -> Replicate:
@@ -166,20 +160,20 @@ def _side_by_side(parts: list[Replicate]) -> Replicate:
     if len(parts) == 1:
         return parts[0]
 
-    def joined(name: str, fill: float) -> Array | None:
+    def joined(name: str) -> Array | None:
         arrays = [getattr(part, name) for part in parts]
         example = next((array for array in arrays if array is not None), None)
         if example is None:
             return None
         pairs = zip(parts, arrays, strict=True)
         return np.concatenate(
-            [np.full(len(p.values), fill, example.dtype) if a is None else a for p, a in pairs]
+            [np.zeros(len(p.values), example.dtype) if a is None else a for p, a in pairs]
         )
 
     return Replicate(
         np.concatenate([part.values for part in parts]),
-        joined("se", np.nan),
-        joined("null_direction", 0),
-        joined("separation", 0),
-        joined("incomparable", 0),
+        None,
+        joined("null_direction"),
+        joined("separation"),
+        joined("incomparable"),
     )

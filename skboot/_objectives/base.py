@@ -23,6 +23,7 @@ from skboot._objectives.design import Design
 from skboot._sklearn.coefficients import get_coefficients, set_coefficients
 from skboot._sklearn.interception import settings
 from skboot._sklearn.penalties import is_penalised
+from skboot._solvers.base import LinearFit
 from skboot._solvers.linear import LinearSolver
 from skboot._support.types import Array, Estimator
 from skboot._support.warnings import muted
@@ -132,14 +133,9 @@ class Objective:
 
     # Standard errors
 
-    @property
-    def has_sandwich(self) -> bool:
-        """Whether `basis` and `derivatives` give sandwich standard errors."""
-        return False
-
-    def derivatives(self) -> tuple[Array, Array | None]:
-        """Return minus each row's gradient, (n_rows, n_outputs), and its curvature unless 1."""
-        raise NotImplementedError
+    def linear_fit(self) -> LinearFit | None:
+        """Describe the fit for its sandwich standard errors, if it has any."""
+        return None
 
     @property
     def ridge(self) -> float:

@@ -100,7 +100,7 @@ class LassoSolver(LinearSolver):
         rows = side_by_side(np.ones_like(self.root), columns, design.Y - self.offset)
         self.rows = scale_rows(rows, self.root[:, 0])
 
-    def kernel(self, draws: Draws) -> Kernel[Solutions]:
+    def kernel(self, draws: Draws) -> Kernel:
         """Return the function that solves a batch."""
         n, width = self.rows.shape
         n_bytes = draws.n_bytes + n + 60 * width**2
@@ -169,7 +169,7 @@ class WideLassoSolver(LinearSolver):
         self.fit_intercept = design.fit_intercept
         self.shares = design.weights / design.weights.sum()
 
-    def kernel(self, draws: Draws) -> Kernel[Solutions]:
+    def kernel(self, draws: Draws) -> Kernel:
         """Return the function that solves a batch. It is mostly Python, so it has no cost."""
 
         def solve(batch: range) -> Solutions:

@@ -16,6 +16,7 @@ from skboot._linalg.wide import minimize_wide
 from skboot._objectives.base import Objective, Regularisation
 from skboot._objectives.newton_solver import NewtonSolver, hessian_free
 from skboot._sklearn.penalties import NO_PENALTY, is_penalised
+from skboot._solvers.base import LinearFit
 from skboot._solvers.linear import LinearSolver
 from skboot._support.compat import HAS_NEWTON_CD, logistic_penalty
 from skboot._support.types import Array, Estimator
@@ -86,17 +87,16 @@ class Glm(Objective, ABC):
         """The direction in which the coefficients run off to infinity, if they do."""
         return self.newton.separation if self.direct and self.newton.separation.any() else None
 
-    @property
-    def has_sandwich(self) -> bool:
-        """Whether there is a basis, and one linear predictor."""
-        return self.direct and self.family.width == 1
-
-    def derivatives(self) -> tuple[Array, Array]:
-        """Return minus each row's gradient, and its curvature."""
+    def linear_fit(self) -> LinearFit | None:
+        """Describe the fit, if there is a basis and one linear predictor."""
+        if not self.direct or self.family.width > 1:
+            return None
+        design = self.design
         eta = self.newton.eta
-        y = self.design.response.ravel()
         with np.errstate(over="ignore"):
-            return -self.family.gradient(eta, y).T, self.family.curvature(eta, y)[0, 0]
+            residuals = -self.family.gradient(eta, design.response.ravel()).T
+        family = _power(design.estimator) or "binomial"
+        return LinearFit(self.basis, design.X, design.Y, residuals, eta.T, family)
 
     def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
         """Return the solver for whole batches of `draws`."""

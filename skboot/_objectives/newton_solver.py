@@ -35,8 +35,6 @@ class NewtonSolver(LinearSolver):
         self.y = design.response.ravel()
         self.family = family
         self.newton = newton
-        self.has_se = objective.has_sandwich
-        self.basis = objective.basis if self.has_se else None
         self.classes = None
         if hasattr(design.estimator, "classes_"):
             indicators = self.y[:, None] == np.arange(self.y.max() + 1)
@@ -44,7 +42,7 @@ class NewtonSolver(LinearSolver):
         self.balanced = getattr(design.estimator, "class_weight", None) == "balanced"
         self.sample_weight = design.own_weights
 
-    def kernel(self, draws: Draws) -> Kernel[Solutions]:
+    def kernel(self, draws: Draws) -> Kernel:
         """Return the function from a range of replicates to their fits."""
 
         def solve(batch: range) -> Solutions:
@@ -62,19 +60,6 @@ class NewtonSolver(LinearSolver):
         in_floats = self.balanced or draws.replaces_responses
         n_bytes = 16 * len(self.y) * in_floats + 2 * draws.n_bytes + self.newton.n_bytes
         return Kernel(solve, n_bytes, self.newton.cost)
-
-    def derivatives(self, draws: Draws, batch: range, coef: Array) -> tuple[Array, Array]:
-        """Return each row's residuals, of shape (b, 1, n_rows), and its curvatures."""
-        counts, _, y = self._data(draws, batch)
-        eta = (coef[:, 0, 1:] @ self.X.T + coef[:, :, 0])[None]
-        y = self.y if y is None else y
-        residuals = -self.family.gradient(eta, y)[0]
-        curvatures = self.family.curvature(eta, y)[0, 0]
-        if self.balanced and not draws.replaces_responses:
-            factors = self._rebalance(draws.units.spread(counts))
-            residuals = residuals * factors
-            curvatures = curvatures * factors
-        return residuals[:, None], curvatures
 
     def _data(self, draws: Draws, batch: range) -> tuple[Array, Array, Array | None]:
         """Return the units' weights, the rows' weights, and any new responses."""

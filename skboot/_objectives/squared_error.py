@@ -16,6 +16,7 @@ from skboot._linalg.wide import minimize_wide
 from skboot._objectives.base import NotBatchableError, Objective, Regularisation
 from skboot._objectives.newton_solver import NewtonSolver, hessian_free
 from skboot._sklearn.coefficients import get_coefficients
+from skboot._solvers.base import LinearFit
 from skboot._solvers.least_squares import LeastSquaresSolver
 from skboot._solvers.linear import LinearSolver
 from skboot._support.types import Array, Estimator
@@ -109,14 +110,10 @@ class SquaredError(Objective):
             ]
         )
 
-    @property
-    def has_sandwich(self) -> bool:
-        """Whether the basis is small enough for sandwich standard errors."""
-        return self.direct and self.design.X.shape[1] <= MAX_COLUMNS
-
-    def derivatives(self) -> tuple[Array, None]:
-        """Return the residuals. Every curvature is 1."""
-        return self.least_squares.residuals, None
+    def linear_fit(self) -> LinearFit | None:
+        """Describe the fit, if its basis is small enough for sandwich standard errors."""
+        small = self.direct and self.design.X.shape[1] <= MAX_COLUMNS
+        return LinearFit.of_least_squares(self.least_squares) if small else None
 
     def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
         """Return the solver for whole batches of `draws`."""

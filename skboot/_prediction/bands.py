@@ -1,6 +1,6 @@
 """Replicates, standard errors and confidence bands of the fitted function, a chunk at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from skboot._data.tables import row_chunks
-from skboot._inference.evidence import Centring, Evidence
+from skboot._inference.evidence import TAIL, Centring, Evidence
 from skboot._inference.inference import Inference, check_alpha
 from skboot._inference.intervals import widen, with_replicates
 from skboot._inference.jackknife import Jackknife
@@ -17,6 +17,7 @@ from skboot._inference.methods import JACKKNIFE, METHODS
 from skboot._inference.traits import Rule, Traits
 from skboot._inference.values import Values
 from skboot._prediction.linear_band import LinearBand
+from skboot._prediction.linear_predictor import LinearPredictor
 from skboot._prediction.predictors import LinearFits, ModelFits, StoredFit
 from skboot._storage.state import stored_as
 from skboot._support.checks import check_option
@@ -43,10 +44,15 @@ class Bands:
     #: Whether a row that depends on few units has fewer degrees of freedom than `df`.
     df_by_row: bool
     bounds: tuple[float, float]
+    #: The predictions as contrasts, where the coefficients' calibration holds for them.
+    linear: LinearPredictor | None = None
 
     def predict(self, X: Table) -> Array:
         """Return each replicate's predictions, of shape (n_resamples, n_rows, *shape)."""
-        return self._evidence(X).resampled.raw.reshape(len(self.replicates), -1, *self.shape)
+        predictions = np.clip(
+            self._evidence(X).resampled.raw, *self.bounds
+        )  # if they were rescaled
+        return predictions.reshape(len(self.replicates), -1, *self.shape)
 
     def standard_error(self, X: Table, most: int | None = None) -> Array:
         """Return the standard error of each prediction, from `most` fitted clones at most."""
@@ -59,47 +65,110 @@ class Bands:
         """Return those of each prediction's standard error, as a flat array."""
         return np.concatenate([self._df(part) for part in self._chunks(X, 400)])
 
+    def can_give(self, alpha: float) -> bool:
+        """Tell whether there are replicates enough for automatic limits."""
+        studentized = self.linear is not None and self.linear.coefficients.estimate_se is not None
+        by_spread = self.rule in (Rule.COEFFICIENTS, Rule.JACKKNIFED) and not studentized
+        return by_spread or alpha * (len(self.replicates) + 1) >= 2
+
     def conf_int(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
         """Return limits of shape (n_rows, *shape, 2)."""
         check_alpha(alpha)
         check_option("method", method, ["auto", *METHODS])
-        if method != "auto" and METHODS[method].studentized:
-            raise ValueError(f"method={method!r} is for coefficients. For predictions, use 't'.")
-        from_spread = method in ("t", "normal") or (method == "auto" and self.rule is Rule.FUNCTION)
-        if from_spread and (linear := self._linear()):
-            limits = self._linear_limits(linear, X, alpha, method, simultaneous)
-            return limits.reshape(-1, *self.shape, 2)
-        largest = None
-        if simultaneous:
-            largest = reduce(np.maximum, (part.largest_t() for part in self._inference(X, method)))
-        parts = [part.conf_int(alpha, largest) for part in self._inference(X, method)]
-        return np.concatenate(parts).reshape(-1, *self.shape, 2)
+        studentized = method != "auto" and METHODS[method].studentized
+        if self.linear is not None and (method == "auto" or studentized):
+            limits = self._as_contrasts(self.linear, X, alpha, method, simultaneous)
+        elif studentized:
+            raise ValueError(f"method={method!r} needs a linear model's coefficients. Use 't'.")
+        else:
+            limits = self._as_predictions(X, alpha, method, simultaneous)
+        return limits.reshape(-1, *self.shape, 2)
+
+    def _as_contrasts(
+        self, linear: LinearPredictor, X: Table, alpha: float, method: str, simultaneous: bool
+    ) -> Array:
+        coefficients = linear.coefficients
+        by_t = coefficients.estimate_se is None and coefficients.traits.rule is Rule.COEFFICIENTS
+        if by_t and method == "auto" and (band := self._shortcut(coefficients)):
+            df = np.concatenate([linear.df(part) for part in self._chunks(X, 50)])
+            if df.min(initial=np.inf) >= 4:  # so no unit dominates any row
+                return linear.to_means(self._t_limits(band, X, alpha, df, simultaneous))
+
+        def contrasts(part: Table) -> Evidence:
+            return linear.evidence(part, self._evidence(part) if self.replicates.refitted else None)
+
+        limits = linear.to_means(self._in_chunks(contrasts, X, alpha, method, simultaneous, 8))
+        lost = np.concatenate([self._diverges(linear, part) for part in self._chunks(X)])
+        if method == "auto" and lost.any():
+            # Coefficients that diverge, or that a penalty fills in, still give predictions.
+            limits[lost] = self._as_predictions(X, alpha, method, simultaneous)[lost]
+        return limits
+
+    def _diverges(self, linear: LinearPredictor, X: Table) -> Array:
+        """Find the predictions whose contrast has no finite value in a tail's worth of fits."""
+        lacking = ~np.isfinite(linear.coefficients.resampled.raw)
+        shares = np.zeros(num_samples(X) * linear.n_outputs)
+        if lacking.any():
+            shares = (lacking[lacking.any(axis=1)] @ (linear.weights(X) != 0).T).sum(axis=0) / len(
+                lacking
+            )
+        # What lacks a value in every fit has none on purpose.
+        return np.repeat((shares >= TAIL) & (shares < 1), prod(self.shape) // linear.n_outputs)
+
+    def _as_predictions(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
+        by_t = method == "t" or (method == "auto" and self.rule is Rule.COEFFICIENTS)
+        if (by_t or method == "normal") and (band := self._linear()):
+            df = self.degrees_of_freedom(X) if by_t else None
+            return self._t_limits(band, X, alpha, df, simultaneous)
+        named = METHODS.get(method)
+        jackknife = self.rule is Rule.JACKKNIFED if named is None else named.need is JACKKNIFE
+
+        def predictions(part: Table) -> Evidence:
+            return replace(self._evidence(part, jackknife), df=self._df(part))
+
+        return self._in_chunks(predictions, X, alpha, method, simultaneous, 1)
+
+    def _in_chunks(
+        self,
+        evidence: Callable[[Table], Evidence],
+        X: Table,
+        alpha: float,
+        method: str,
+        simultaneous: bool,
+        n_arrays: int,
+    ) -> Array:
+        """Treat each chunk's predictions as the components of a result, with `n_arrays` each."""
+
+        def results() -> Iterator[Inference]:
+            for part in self._chunks(X, n_arrays * len(self.replicates)):
+                yield Inference(evidence(part), method, "two-sided")
+
+        largest = (
+            reduce(np.maximum, (part.largest_t() for part in results())) if simultaneous else None
+        )
+        return np.concatenate([part.conf_int(alpha, largest) for part in results()])
+
+    def _shortcut(self, coefficients: Evidence) -> LinearBand | None:
+        """Return the band of the linear predictor, if no replicate lacks a coefficient."""
+        if self.replicates.refitted or not np.isfinite(coefficients.replicates).all():
+            return None
+        return LinearBand.of(self.full, self.replicates, self.centring, any_link=True)
 
     def _linear(self) -> LinearBand | None:
         return None if self.blind else LinearBand.of(self.full, self.replicates, self.centring)
 
-    def _linear_limits(
-        self, linear: LinearBand, X: Table, alpha: float, method: str, simultaneous: bool
+    def _t_limits(
+        self, band: LinearBand, X: Table, alpha: float, df: Array | None, simultaneous: bool
     ) -> Array:
-        z = linear.critical(X, alpha) if simultaneous else 0.0
-        if method == "normal":
+        """Return the t interval, or without `df` the normal one, from the covariance alone."""
+        z = band.critical(X, alpha) if simultaneous else 0.0
+        if df is None:
             critical = np.maximum(z, -ndtri(alpha / 2))
         else:
-            df = self.degrees_of_freedom(X)
-            critical = np.maximum(
-                -stdtrit(with_replicates(df, len(self.replicates)), alpha / 2),
-                widen(z, df) if z else 0,
-            )
-        estimate, se = linear.estimate_and_error(X)
+            pointwise = -stdtrit(with_replicates(df, len(self.replicates)), alpha / 2)
+            critical = np.maximum(pointwise, widen(z, df) if z else 0)
+        estimate, se = band.estimate_and_error(X)
         return estimate.reshape(-1, 1) + np.outer(critical * se.ravel(), [-1, 1])
-
-    def _inference(self, X: Table, method: str) -> Iterator[Inference]:
-        """Treat each chunk's predictions as the components of a result."""
-        named = METHODS.get(method)
-        jackknife = self.rule is Rule.REWEIGHTED if named is None else named.need is JACKKNIFE
-        for part in self._chunks(X):
-            evidence = replace(self._evidence(part, jackknife), df=self._df(part))
-            yield Inference(evidence, method, "two-sided")
 
     def _chunks(self, X: Table, n_fits: int | None = None) -> Iterator[Table]:
         return row_chunks(X, (n_fits or len(self.replicates)) * prod(self.shape))
@@ -124,6 +193,8 @@ class Bands:
 
     def _df(self, X: Table) -> Array:
         size = num_samples(X) * prod(self.shape)
+        if self.linear is not None:
+            return np.repeat(self.linear.df(X), prod(self.shape) // self.linear.n_outputs)
         if not self.df_by_row or self.jackknife is None:
             return np.full(size, self.df)
         deleted = self.jackknife(X).reshape(-1, size)

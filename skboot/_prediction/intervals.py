@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from skboot._data.tables import numeric_columns, row_chunks, take
 from skboot._inference.inference import check_alpha
@@ -18,6 +18,8 @@ from skboot._support.types import Array, Table
 MOST_ROWS = 5000
 _MOST_FEATURES = 100
 _MOST_FITS = 50
+#: A confidence band is taken to lie within this many times the normal one.
+_HOW_FAR = 4
 
 
 @stored_as("new observations")
@@ -31,6 +33,8 @@ class NewObservations:
     noise: list[Noise]
     #: For each output, a high standard error on the training data, relative to the noise's scale.
     usual_error: Array
+    #: The confidence band for the mean, which the limits are to hold. Format 1 has none.
+    of_mean: Bands | None = None
 
     @classmethod
     def fit(
@@ -70,7 +74,21 @@ class NewObservations:
             df = self.bands.degrees_of_freedom(take(X, unsure)).reshape(len(unsure), -1)
             squares[unsure] += stdtrit(df, alpha / 2) ** 2 * excess[unsure]
         middle = estimate + scale * margins.mean(axis=1)
-        return middle[..., None] + np.sqrt(squares)[..., None] * [-1, 1]
+        limits = middle[..., None] + np.sqrt(squares)[..., None] * [-1, 1]
+
+        # Where the fit's own error is most of the whole, its calibrated band can be the wider one.
+        room = np.minimum(estimate - limits[..., 0], limits[..., 1] - estimate)
+        near = np.flatnonzero((_HOW_FAR * -ndtri(alpha / 2) * se > room).any(axis=1))
+        if self.of_mean and len(near) and self.of_mean.can_give(alpha):
+            inner = self.of_mean.conf_int(take(X, near), alpha, "auto", False).reshape(
+                len(near), -1, 2
+            )
+            inner[np.isinf(inner)] = (
+                np.nan
+            )  # the replicates lack a level, which these errors do not
+            limits[near, :, 0] = np.fmin(limits[near, :, 0], inner[..., 0])
+            limits[near, :, 1] = np.fmax(limits[near, :, 1], inner[..., 1])
+        return limits
 
 
 def _features(full: StoredFit, X: Table, predictions: Array) -> Array:

@@ -24,15 +24,22 @@ class LinearBand:
 
     @classmethod
     def of(
-        cls, full: LinearFits | ModelFits, fits: LinearFits | ModelFits, centring: Centring
+        cls,
+        full: LinearFits | ModelFits,
+        fits: LinearFits | ModelFits,
+        centring: Centring,
+        any_link: bool = False,
     ) -> "LinearBand | None":
-        """Return the shortcut, if the function is linear and no replicate lacks a term."""
+        """Return the shortcut, if the function is linear and no replicate lacks a term.
+
+        With `any_link`, it is that of the linear predictor.
+        """
         if not isinstance(full, LinearFits) or not isinstance(fits, LinearFits):
             return None
         point = full.coefficients.raw
         values = fits.coefficients
         if (
-            fits.link != "identity"
+            (fits.link != "identity" and not any_link)
             or values.null_direction is not None
             or not np.isfinite(values.raw).all()
         ):

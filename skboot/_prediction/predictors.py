@@ -1,6 +1,7 @@
 """Predictions of many fits at once, of shape (n_fits, n_rows, n_outputs)."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -26,6 +27,8 @@ class LinearFits:
     link: str
     #: The full fit, whose preprocessing they share.
     model: Estimator
+
+    refitted: ClassVar = False
 
     def __len__(self) -> int:
         return len(self.coefficients.raw)
@@ -119,6 +122,8 @@ class ModelFits:
     method: str
     n_outputs: int
     classes: Array | None
+
+    refitted: ClassVar = True
 
     def __len__(self) -> int:
         return len(self.fits)

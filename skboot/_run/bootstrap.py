@@ -1,26 +1,28 @@
 """The bootstrap of any statistic."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from skboot import functionals
-from skboot._data.group_ids import find_id_columns
+from skboot._data.group_ids import IdColumn, find_id_columns
 from skboot._data.samples import Samples
 from skboot._inference.components import Components, name_of
 from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Traits
 from skboot._run.options import Options
-from skboot._run.report import Wording, describe_missing, report
+from skboot._run.report import Wording, describe_failures, describe_missing, report
 from skboot._run.resample import resample
 from skboot._solvers.base import Solver
 from skboot._solvers.statistic import StatisticSolver
 from skboot._support.checks import check_option
 from skboot._support.text import listing
 from skboot._support.types import Array, Seed, Table, Value
-from skboot._support.warnings import record
+from skboot._support.warnings import record, warn
+from skboot.exceptions import BootstrapWarning
 from skboot.functionals._base import Functional
 from skboot.schemes._base import Scheme, SchemeInput, units_for, without_model
 from skboot.schemes._draws import Draws
@@ -64,7 +66,7 @@ def bootstrap(
     ----------
     data : array-like, data frame, or a tuple of them
         Rows are the observations. Frames reach the statistic as frames, with a fresh index unless
-        it holds the ids of the groups. A list of a few long arrays is read as a tuple.
+        it needs the groups' ids from it. A list of a few long arrays is read as a tuple.
     statistic : callable
         Takes one argument for each sample, and returns a scalar, array, Series or dict. Those of
         :mod:`skboot.functionals`, and NumPy's mean, median, var and std, are batched.
@@ -116,15 +118,16 @@ def bootstrap(
     if strata is None:
         units = replace(units, stratified=False)
     functional = _as_functional(statistic, samples)
-    remarks: list[str] = []
+    kept_ids: list[IdColumn] = []
     with record() as caught:
         if functional is not None and se is None:
             solver, components = functional.prepare(samples)
         else:
-            called, remarks = _calling(samples, statistic, se, vectorized, units, groups, options)
+            called, kept_ids = _calling(samples, statistic, se, vectorized, units, groups, options)
             solver, components = called, called.components
     known = _unknown if functional is None else partial(functional.traits, samples.tables)
-    return run_statistic(solver, components, known, units, samples.series, options, caught, remarks)
+    result = run_statistic(solver, components, known, units, samples.series, options, caught)
+    return _remark_on_ids(result, kept_ids)
 
 
 def run_statistic(
@@ -135,7 +138,6 @@ def run_statistic(
     series: Callable[[], Array],
     options: Options,
     on_data: list[Warning],
-    remarks: Sequence[str] = (),
 ) -> BootstrapResult:
     """Bootstrap the statistic of a solver, which raised the warnings `on_data` as it was set up."""
     if not np.isfinite(solver.observed.known()).any():
@@ -153,9 +155,10 @@ def run_statistic(
         if draws.replaces_responses:
             without_model(options.scheme)()
         run = resample(solver, draws, options)
-    notes = describe_missing(run.evidence, components.names, run.batch, _WORDING)
+    notes = describe_failures(run.batch)
+    notes += describe_missing(run.evidence, components.names, run.batch, _WORDING)
     report(notes, on_data + caught, run.batch)
-    provenance = replace(run.provenance, notes=(*notes, *remarks))
+    provenance = replace(run.provenance, notes=tuple(notes))
     return BootstrapResult(run.described(run.evidence, traits(draws)), components, provenance)
 
 
@@ -185,28 +188,44 @@ def _calling(
     units: Units,
     groups: Table,
     options: Options,
-) -> tuple[StatisticSolver, list[str]]:
-    """Return the solver that calls a user's function, and any remarks for the summary."""
+) -> tuple[StatisticSolver, list[IdColumn]]:
+    """Return the solver that calls a user's function, and the id columns that it has to keep."""
+    make_solver = partial(StatisticSolver, statistic=statistic, se=se, vectorized=vectorized)
     if units.codes is None:
-        return StatisticSolver(samples, statistic, se, vectorized), []
+        return make_solver(samples), []
     relabel = getattr(options.scheme, "relabel", "auto")
     check_option("relabel", relabel, ["auto", True, False])
     passed = [groups] * len(samples.tables) if samples.paired else groups
     candidates = find_id_columns(samples, units.codes, passed)
-    samples = replace(samples, keeps_index=any(column.in_index for column in candidates))
-    solver = StatisticSolver(samples, statistic, se, vectorized)
+    solver = None
+    if any(column.in_index for column in candidates):
+        # Repeated labels upset pandas' alignment, so the index is kept only if it is needed.
+        with record(), suppress(Exception):
+            indexed = make_solver(replace(samples, keeps_index=True))
+            solver = indexed if indexed.needs_index() else None
+    if solver is None:
+        solver = make_solver(samples)
+        candidates = [column for column in candidates if not column.in_index]
     if not relabel:
         return solver, []
-    solver.id_columns = solver.safe_ids(candidates)
-    read = [column for column in candidates if column.declared and column not in solver.id_columns]
-    if relabel is True:
-        solver.id_columns = solver.id_columns + read
-    elif read:
-        remark = (
-            f"The statistic reads the labels in {listing(column.name for column in read)}, so the "
-            "copies of a group keep one id there, and grouping by it would merge them. If it does "
-            "group by them, look the labels up beforehand, into a column of their own; or, if "
-            "only their order matters, use Cluster(relabel=True)."
-        )
-        return solver, [remark]
-    return solver, []
+    safe = solver.safe_ids(candidates)
+    solver.id_columns = [c for c in candidates if c in safe or (relabel is True and c.declared)]
+    return solver, [column for column in candidates if column not in solver.id_columns]
+
+
+def _remark_on_ids(result: BootstrapResult, kept: list[IdColumn]) -> BootstrapResult:
+    """Say that copies of a group share ids, and warn if that seems to have merged them."""
+    with np.errstate(invalid="ignore"):
+        merged = bool(np.any(np.abs(result.bias) > result.standard_error)) if kept else False
+    names = [column.name for column in kept if column.declared or merged]
+    if not names:
+        return result
+    remark = (
+        f"The statistic reads the labels in {listing(names)}, so the copies of a group keep one id "
+        "there, and grouping by it would merge them. If it does group by them, filter or look up "
+        "beforehand, into a column of its own; or, if only their order matters, use "
+        "Cluster(relabel=True)."
+    )
+    if merged:
+        warn(BootstrapWarning(f"{remark} The replicates lie far from the estimate, as if it does."))
+    return result._with_note(remark)

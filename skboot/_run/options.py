@@ -40,6 +40,7 @@ class Options:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be None or an integer other than 0; got {n_jobs!r}.")
         check_option("studentize", studentize, ["auto", True, False])
+        studentize = studentize if studentize == "auto" else bool(studentize)
         streams = Streams.from_seed(random_state)
         return cls(as_scheme(scheme), int(n_resamples), studentize, n_jobs, streams, bool(verbose))
 

@@ -40,13 +40,13 @@ def describe_missing(
     wording: Wording,
     explained: Sequence[tuple[Array, str]] = (),
 ) -> list[str]:
-    """Write a sentence for each cause of missing values.
+    """Write a sentence for each cause of missing values, other than errors.
 
     `explained` pairs masks of components with what to say of them; ``{}`` stands for their names.
     """
     replicates = evidence.replicates
     labels = np.array(names, dtype=object)
-    notes = describe_failures(batch)
+    notes = []
     infinite = np.isinf(replicates)
     lost = np.isnan(replicates)
     causes = [

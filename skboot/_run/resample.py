@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from skboot._inference.evidence import Centring, Evidence, Provenance
 from skboot._inference.jackknife import Jackknife
 from skboot._inference.traits import Rule, Traits
-from skboot._run.information import degrees_of_freedom, dominant_units
+from skboot._linalg.leverage import Leverage
+from skboot._run.calibrate_linear import calibrate_linear
+from skboot._run.calibrate_opaque import with_estimated_se
+from skboot._run.calibrate_statistic import (
+    wants_own_se,
+    with_nested_se,
+    with_own_se,
+)
 from skboot._run.options import Options
-from skboot._run.studentize import WildFit, plan_studentizing
 from skboot._solvers.base import Solver
 from skboot._solvers.batch import Batch
 from skboot.schemes._draws import Draws
@@ -25,6 +33,8 @@ class Run:
     """What a run gave."""
 
     evidence: Evidence
+    #: The evidence for a statistic of the model, if there is one beside its terms.
+    of_statistic: Evidence | None
     provenance: Provenance
     draws: Draws
     centring: Centring
@@ -38,16 +48,23 @@ class Run:
         """Return the rule of ``method="auto"``: that of the draws, or else the statistic's own."""
         if self.draws.fraction < 1:
             return Rule.SUBSAMPLE
-        if self.draws.reweights and own in (Rule.COEFFICIENTS, Rule.FUNCTION):
-            return Rule.REWEIGHTED
-        if self.draws.blocks is not None and own in (Rule.STATISTIC, Rule.COEFFICIENTS):
-            return Rule.SERIAL
+        if self.draws.reweights and own is Rule.COEFFICIENTS:
+            return Rule.JACKKNIFED
+        if self.draws.blocks is not None and own is Rule.STATISTIC:
+            # Blocks are too few to show two tails apart, and long ones lose part of the variance.
+            return Rule.JACKKNIFED if self.evidence.estimate_se is None else Rule.COEFFICIENTS
         return own
 
     def described(self, evidence: Evidence, traits: Traits) -> Evidence:
-        """Add what is known of the statistic to some of this run's evidence."""
-        allowances = [*evidence.traits.allowances, *traits.allowances]
-        traits = replace(traits, rule=self.rule(traits.rule), allowances=allowances)
+        """Add what is known of the statistic to what the run has found of it."""
+        found = evidence.traits
+        unknown_range = all(np.isinf(bound).all() for bound in traits.bounds)
+        traits = replace(
+            traits,
+            rule=self.rule(traits.rule),
+            bounds=found.bounds if unknown_range else traits.bounds,
+            allowances=[*found.allowances, *traits.allowances],
+        )
         return replace(evidence, traits=traits)
 
 
@@ -55,25 +72,34 @@ def resample(
     solver: Solver,
     draws: Draws,
     options: Options,
+    n_own: int | None = None,
     recentre: bool = False,
-    wild_fit: WildFit | None = None,
+    wild_leverage: Leverage | None = None,
 ) -> Run:
     """Solve the draws, and gather the evidence.
 
-    With `recentre`, the replicates' deviations are taken from their own mean.
+    Parameters
+    ----------
+    solver, draws, options
+    n_own : int, optional
+        How many of the values are a model's own terms, if a statistic of the model follows them.
+    recentre : bool, default=False
+        Whether the replicates' deviations are taken from their own mean.
+    wild_leverage : Leverage, optional
+        That of the least-squares fit from which wild responses were built.
     """
     check_size(draws.count, solver.observed.raw.size)
+    if options.studentize is True and not (solver.linear and draws.replaces_responses):
+        _check_can_nest(draws)  # before the work, if it is sure to come to that
     # The jackknife comes first, since it tells whether the replicates need studentizing.
     left_out = jackknife(draws, options.n_resamples, options.streams)
     deletions = options.run(solver.task(left_out), left_out.count)
     deleted = deletions.as_values()
     influence = Jackknife(solver.observed.known()[0], deleted.known(), left_out.units.strata)
-    df = degrees_of_freedom(solver, draws, influence)
-    studentizing = plan_studentizing(solver, draws, df, options, wild_fit)
+    df = influence.df(np.full(len(influence.estimate), draws.independent_units.df))
 
-    batch = options.run(
-        solver.task(draws, with_se=studentizing.by_solver), draws.count, progress=True
-    )
+    own_se = wants_own_se(solver, draws, df, options)
+    batch = options.run(solver.task(draws, with_se=own_se), draws.count, progress=True)
     raise_if_hopeless(batch)
     centring = Centring(draws.rescale, recentre)
     raw = batch.as_values()
@@ -83,8 +109,25 @@ def resample(
         jackknife=deleted if draws.fraction == 1 else None,
         jackknife_strata=influence.strata,
         df=df,
-        traits=Traits(allowances=dominant_units(solver, draws, left_out.units, influence, df)),
     )
+
+    extra = None
+    if solver.linear is not None:
+        if n_own is not None:
+            evidence, extra = evidence.take(slice(n_own)), evidence.take(slice(n_own, None))
+        evidence = calibrate_linear(
+            evidence, solver.linear, draws, batch, left_out.units, options, wild_leverage
+        )
+    elif own_se:
+        evidence = with_own_se(evidence, solver, draws, batch)
+    elif solver.opaque and options.studentize == "auto":
+        evidence = with_estimated_se(evidence, solver, draws, options)
+    if options.studentize is True and evidence.estimate_se is None:
+        _check_can_nest(draws)
+        evidence = with_nested_se(evidence, solver, draws, options)
+    if solver.linear is None and n_own is not None:
+        evidence, extra = evidence.take(slice(n_own)), evidence.take(slice(n_own, None))
+
     provenance = Provenance(
         scheme=draws.label,
         n_rows=draws.units.n_rows,
@@ -92,8 +135,15 @@ def resample(
         entropy=options.streams.entropy,
         raw_replicates=raw,
     )
-    evidence = studentizing.add_to(evidence, batch)
-    return Run(evidence, provenance, draws, centring, batch, deletions, left_out.units)
+    return Run(evidence, extra, provenance, draws, centring, batch, deletions, left_out.units)
+
+
+def _check_can_nest(draws: Draws) -> None:
+    if not draws.can_nest:
+        raise ValueError(
+            f"Studentizing is not available for this fit under the scheme {draws.label}. Use "
+            "scheme='pairs', 'cluster' or 'block', or leave out studentize=True and se=."
+        )
 
 
 def check_size(count: int, n_components: int) -> None:

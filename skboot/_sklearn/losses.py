@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from sklearn import linear_model as lm
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import BaggingRegressor, VotingRegressor
+from sklearn.multioutput import MultiOutputRegressor, RegressorChain
 
-from skboot._sklearn.structure import is_built_in
+from skboot._sklearn.structure import is_built_in, nested
 from skboot._support.types import Estimator
 
 
@@ -28,7 +30,16 @@ _SPELLINGS = {
     GAUSSIAN: (
         *("squared_error", "squarederror", "linear", "regression", "regression_l2", "l2", "mse"),
         *("mean_squared_error", "rmse", "l2_root", "root_mean_squared_error", "multirmse"),
-        *("huber", "pseudohubererror", "fair", "ls", "mean"),
+        *(
+            "huber",
+            "pseudohubererror",
+            "fair",
+            "ls",
+            "least_squares",
+            "squared",
+            "gaussian",
+            "mean",
+        ),
     ),
     _POISSON: ("poisson",),
     _GAMMA: ("gamma",),
@@ -39,6 +50,8 @@ _SPELLINGS = {
     ),
 }
 _BY_NAME = {name: kind for kind, names in _SPELLINGS.items() for name in names}
+#: Regressors that predict what the models within them do.
+_WRAPPERS = (MultiOutputRegressor, RegressorChain, BaggingRegressor, VotingRegressor)
 _RANKING = ("rank:", "lambdarank", "rank_xendcg", "xendcg", "yetirank", "pairlogit")
 
 
@@ -59,6 +72,13 @@ def distribution_of(model: Estimator) -> Distribution:
     ]:
         if isinstance(model, kind):
             return implied
+    if isinstance(model, _WRAPPERS):
+        members = nested(model.get_params(deep=False))
+        others = (distribution_of(member) for member in members if is_regressor(member))
+        other = next((each for each in others if each != GAUSSIAN), None)
+        return (
+            GAUSSIAN if other is None else Distribution(None, f"holds a model that {other.trait}")
+        )
     loss = _loss_of(model)
     if loss is None:
         return GAUSSIAN
@@ -90,5 +110,5 @@ def _loss_of(model: Estimator) -> object:
     ):
         return criterion if criterion in _BY_NAME else None  # a tree's, or else "aic" and the like
     settings = model.get_params(deep=False)
-    keys = ("loss", "objective", "loss_function", "application")
+    keys = ("loss", "objective", "objective_type", "loss_function", "application", "app")
     return next((settings[key] for key in keys if settings.get(key) is not None), None)

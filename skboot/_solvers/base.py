@@ -1,11 +1,13 @@
 """What every solver offers."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from skboot._inference.values import Values
 from skboot._linalg.basis import Basis
+from skboot._linalg.least_squares import LeastSquares
 from skboot._solvers.engine import Task
-from skboot._support.types import Array
+from skboot._support.types import Array, Matrix
 from skboot.schemes._draws import Draws
 
 #: Replicates at once where each is a Python call; few, so that an interrupt acts soon.
@@ -15,6 +17,25 @@ DRAW_COST = 100
 _BATCH_BYTES = 2**25
 
 
+class LinearFit(NamedTuple):
+    """The full fit of a linear model that has sandwich standard errors."""
+
+    basis: Basis
+    X: Matrix
+    #: The responses, and minus the gradient of each row's loss, of shape (n_rows, n_outputs).
+    y: Array
+    residuals: Array
+    #: The linear predictor, in the same shape.
+    eta: Array
+    #: "binomial", a Tweedie power, or None for least squares.
+    family: str | float | None = None
+
+    @classmethod
+    def of_least_squares(cls, fit: LeastSquares) -> "LinearFit":
+        """Describe a least-squares or ridge fit."""
+        return cls(fit.basis, fit.X, fit.Y, fit.residuals, fit.Y - fit.residuals)
+
+
 class Solver(ABC):
     """Evaluates one flat statistic on the data and on any draws."""
 
@@ -22,12 +43,10 @@ class Solver(ABC):
     observed: Values
     #: Whether tasks can give each replicate's standard errors.
     has_se = False
-    #: The design, if the leading values are a linear model's coefficients.
-    basis: Basis | None = None
-    #: How many sets of coefficients there are.
-    n_outputs = 1
-    #: Whether a user's statistic follows them, which the solver's standard errors do not cover.
-    has_extra_values = False
+    #: The fit, if the leading values are a linear model's coefficients.
+    linear: LinearFit | None = None
+    #: Whether it calls a function of which nothing is known.
+    opaque = False
 
     @abstractmethod
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:

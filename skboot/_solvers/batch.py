@@ -29,6 +29,7 @@ class Replicate(NamedTuple):
 _FILLS = {
     "values": np.nan,
     "se": np.nan,
+    "covariance": np.nan,
     "null_direction": 0,
     "separation": 0,
     "incomparable": False,
@@ -43,6 +44,8 @@ class Batch:
     values: Array
     #: Each replicate's own standard errors, if they were asked for.
     se: Array | None = None
+    #: With them, the whole covariance of a few components.
+    covariance: Array | None = None
     #: As in `Values`.
     null_direction: Array | None = None
     #: The sign of each term that runs off to infinity, because the outcomes are separated.

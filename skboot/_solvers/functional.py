@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from skboot._inference.values import Values
-from skboot._linalg.errors import jackknife_errors
+from skboot._linalg.errors import jackknife_covariances
 from skboot._solvers.base import DRAW_COST, Solver, batch_size
 from skboot._solvers.batch import Batch
 from skboot._solvers.engine import Task
@@ -14,6 +14,9 @@ from skboot._support.types import Array
 from skboot.schemes._draws import Draws, PieceSums
 
 Function = Callable[[Array], Array]
+
+#: Components up to which each replicate's covariance is kept, to studentize their contrasts.
+_MOST_FOR_COVARIANCES = 12
 
 
 class MeansSolver(Solver):
@@ -58,12 +61,27 @@ class MeansSolver(Solver):
     ) -> Batch:
         with np.errstate(invalid="ignore", divide="ignore"):
             values = self._of_totals(draws.totals(batch, sums))
-        return Batch(
-            values, jackknife_errors(self._of_totals, *by_piece(batch)) if by_piece else None
-        )
+        if by_piece is None:
+            return Batch(values)
+        whole = 1 < values.shape[1] <= _MOST_FOR_COVARIANCES
+        found = jackknife_covariances(self._of_totals, *by_piece(batch), whole)
+        if not whole:
+            return Batch(values, np.sqrt(found))
+        return Batch(values, np.sqrt(found.diagonal(0, 1, 2)), covariance=found)
 
     def _of_totals(self, totals: Array) -> Array:
         return self.of_means(totals[..., : len(self.divisor)] / totals[..., self.divisor])
+
+
+class SumsSolver(MeansSolver):
+    """Evaluates `estimate` plus the sum of `terms` over the rows."""
+
+    def __init__(self, estimate: Array, terms: Array):
+        self.observed = Values(estimate[None])
+        self.features = terms
+
+    def _of_totals(self, totals: Array) -> Array:
+        return self.observed.raw[0] + totals
 
 
 class WeightsSolver(Solver):

@@ -1,6 +1,8 @@
 """Calling a user's function on each resample."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +10,6 @@ import numpy as np
 from skboot._data.group_ids import IdColumn, rename_copies, safe_to_rename
 from skboot._data.reference_levels import find_factors, without_value
 from skboot._data.samples import Samples
-from skboot._data.tables import column_names
 from skboot._inference.components import Components, name_of
 from skboot._inference.values import Values
 from skboot._solvers.base import Solver, batch_size
@@ -32,6 +33,8 @@ class StatisticSolver(Solver):
         The columns in which the copies of a group get fresh ids.
     """
 
+    opaque = True
+
     def __init__(
         self,
         samples: Samples,
@@ -54,8 +57,7 @@ class StatisticSolver(Solver):
             # Its axis means something else, as in scipy.stats.spearmanr.
             self.statistic = Caller(statistic, samples, vectorized=False)
             value = self.statistic.on_data()
-        columns = [name for table in samples.tables for name in column_names(table) or ()]
-        self.components = Components.of(value, name_of(statistic), columns)
+        self.components = Components.of(value, name_of(statistic), self._on_other_rows)
         self.observed = Values(self.components.flatten(value)[None])
         self.factors = (
             find_factors(samples, self.components.names) if self.components.labelled else []
@@ -64,17 +66,46 @@ class StatisticSolver(Solver):
 
     def safe_ids(self, candidates: list[IdColumn]) -> list[IdColumn]:
         """Choose the id columns whose renaming leaves the statistic unchanged on the data."""
+        if not candidates:
+            return []
+        samples = self.statistic.samples
+        estimate = self.observed.raw[0]
+        # A statistic may draw random numbers of its own. A little such noise is no change.
+        noise = np.abs(self._try(samples.take(np.arange(samples.n_rows))) - estimate)
+        allowed = np.nan_to_num(np.minimum(100 * noise, 1e-3 * np.abs(estimate)))
 
         def unchanged(tables: list[Table], tolerance: float) -> bool:
-            with record():
-                try:
-                    value = self.components.flatten(self.statistic(tables))
-                except Exception:  # it looked an id up
-                    return False
-            estimate = self.observed.raw[0]
-            return np.allclose(value, estimate, rtol=tolerance, atol=0, equal_nan=True)
+            return np.allclose(self._try(tables), estimate, tolerance, allowed, equal_nan=True)
 
-        return safe_to_rename(self.statistic.samples, candidates, unchanged)
+        return safe_to_rename(samples, candidates, unchanged)
+
+    def needs_index(self) -> bool:
+        """Tell whether the statistic would fail, or give another value, under a fresh index."""
+        plain = replace(self.statistic.samples, keeps_index=False)
+        value = self._try(plain.take(np.arange(plain.n_rows)))
+        return not np.allclose(value, self.observed.raw[0], rtol=1e-9, atol=0, equal_nan=True)
+
+    def _try(self, tables: list[Table]) -> Array:
+        """Return the flat value, or NaN if the statistic raises."""
+        with record():
+            try:
+                return self.components.flatten(self.statistic(tables))
+            except Exception:
+                return np.full(len(self.components.names), np.nan)
+
+    def _on_other_rows(self, repeats: bool) -> list[Value]:
+        """Return the values on a few fixed resamples or, without `repeats`, shuffles."""
+        rng = np.random.default_rng(0)
+        samples = self.statistic.samples
+        spans = samples.spans[:1] if samples.paired else samples.spans
+        values = []
+        for _ in range(8):
+            rows = [
+                rng.choice(np.arange(s.start, s.stop), s.stop - s.start, repeats) for s in spans
+            ]
+            with record(), suppress(Exception):
+                values.append(self.statistic(samples.take(np.concatenate(rows))))
+        return values
 
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""

@@ -52,6 +52,16 @@ _UNCHANGED = {
     "Noise": "noise",
     "NullImposed": "null imposed",
 }
+#: The rules of ``method="auto"`` that have been merged into others.
+_RULES = {
+    "quantile": "statistic",
+    "function": "coefficients",
+    "serial": "coefficients",
+    "distribution": "irregular",
+    "selection": "irregular",
+    "model": "irregular",
+    "reweighted": "jackknifed",
+}
 
 
 class _Holder:
@@ -92,9 +102,12 @@ def _result(state: State) -> State:
     context = state["_context"]
     components = state["_components"]
     importances = context.kind == "selection" and old.bounds[0] == 0
+    studentized_model = context.kind == "model" and old.errors is not None
     traits = {
         TAG: "traits",
-        "rule": _rule("importance" if importances else context.kind),
+        "rule": _rule("serial" if studentized_model else context.kind),
+        "importances": importances,
+        "one_scale": context.kind == "distribution",
         "bounds": old.bounds,
         "null": _null(context.kind, components.names, old.bounds),
         "arbitrary": context.arbitrary,
@@ -139,7 +152,7 @@ def _fitted_model(bands: State | str, new_observations: State | None) -> State:
 
 
 def _rule(kind: str) -> State:
-    return {TAG: "rule", "value": kind}
+    return {TAG: "rule", "value": _RULES.get(kind, kind)}
 
 
 def _outcome(old: State) -> State:

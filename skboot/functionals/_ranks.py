@@ -70,7 +70,7 @@ class _Quantile(_Ranked):
         levels = np.repeat(self.points.ravel(), prod(samples[0].shape[1:]))
         far: list[Allowance] = [FarQuantile(np.full(len(levels), draws.units.n_rows), levels)]
         # Rescaled subsamples do reach beyond the data.
-        return Traits(Rule.QUANTILE, arbitrary=True, allowances=far if draws.fraction == 1 else [])
+        return Traits(arbitrary=True, allowances=far if draws.fraction == 1 else [])
 
     def reader(self, ordered: Array) -> Combine:
         def read(cumulative: Array) -> Array:
@@ -104,7 +104,7 @@ class _Quantile(_Ranked):
 
 class _Ecdf(_Ranked):
     def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
-        return Traits(Rule.DISTRIBUTION, bounds=(0.0, 1.0))
+        return Traits(Rule.IRREGULAR, bounds=(0.0, 1.0), one_scale=True)
 
     def reader(self, ordered: Array) -> Combine:
         counts = np.searchsorted(ordered, self.points.ravel(), side="right")

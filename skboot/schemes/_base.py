@@ -105,6 +105,14 @@ class Scheme(Stored, BaseEstimator, ABC):
         Draws
         """
 
+    def settled(self, draws: Draws) -> "Scheme":
+        """Return a scheme that makes `draws` again without looking at the data.
+
+        A fitted model does that to calibrate a contrast. Only a scheme that chooses a setting from
+        the data's values needs to override this.
+        """
+        return self
+
 
 def units_for(scheme: Scheme, n_rows: int, groups: Array | None, strata: Array | None) -> Units:
     """Check that `groups` and `strata` suit a scheme, and return what it will draw."""

@@ -4,12 +4,13 @@ from numbers import Integral
 
 import numpy as np
 from scipy import fft
+from sklearn.base import clone
 
 from skboot._support.checks import check_option
 from skboot._support.public import public
 from skboot._support.types import Array
 from skboot.schemes._base import Scheme, SchemeInput
-from skboot.schemes._draws import RowDraws
+from skboot.schemes._draws import Draws, RowDraws
 from skboot.schemes._runs import fixed_runs, geometric_runs
 from skboot.schemes._streams import Streams
 
@@ -23,8 +24,8 @@ class Block(Scheme):
     Parameters
     ----------
     length : int or "auto", default="auto"
-        Rows in a block (their mean, for "stationary"). "auto" is the Politis-White length, the
-        longest over the data's columns or a linear model's scores.
+        Rows in a block (their mean, for "stationary"). "auto" is long enough for an interval to
+        cover, judging by the most persistent of the data's columns or a linear model's scores.
     kind : {"circular", "moving", "stationary"}, default="circular"
         "circular" wraps from the last row to the first, "moving" does not, and "stationary"
         wraps and has geometric lengths.
@@ -48,6 +49,10 @@ class Block(Scheme):
             return geometric_runs(units, blocks, length, count, streams, label)
         return fixed_runs(units, blocks, self.kind == "circular", count, streams, label)
 
+    def settled(self, draws: Draws) -> "Block":
+        """Return the scheme with the length that `draws` have."""
+        return clone(self).set_params(length=int(draws.independent_units.sizes.max()))
+
     def _length(self, data: SchemeInput) -> int:
         strata = data.units.by_stratum
         n = min(map(len, strata))
@@ -55,14 +60,40 @@ class Block(Scheme):
             series = data.series()
             if np.isnan(series).all():
                 raise ValueError("The data have no numeric column to choose a length from. Set it.")
-            best = [optimal_length(x[rows], self.kind) for x in series.T for rows in strata]
-            return int(np.clip(np.ceil(max(best)), 1, max(n // 3, 1)))
+            parts = [x[rows] for x in series.T for rows in strata]
+            for_variance = max(optimal_length(x, self.kind) for x in parts)
+            return _length_for_interval(n, len(strata), for_variance, max(map(_memory, parts)))
         if not isinstance(self.length, Integral) or not 1 <= self.length < n:
             raise ValueError(
                 f"The block length must be 'auto' or a whole number below the {n} rows of the "
                 f"series, which a longer block would only repeat; got {self.length!r}."
             )
         return int(self.length)
+
+
+def _length_for_interval(n: int, n_series: int, for_variance: float, memory: float) -> int:
+    """Choose the length for series of `n` rows or more.
+
+    Blocks of length l miss about ``memory / l`` of the variance. The length that best estimates a
+    variance accepts much of that bias to lower its noise. An interval allows for noise, and not for
+    bias, so it needs longer blocks. But it grows fast in width with fewer than six of them, which
+    only a series that is a few memories long is worth.
+    """
+    fewest = np.clip(2 + n / (5.5 * max(memory, 1e-9)), 3, 6)
+    wanted = max(for_variance, 12 * memory, np.sqrt(n) / 2)
+    n_blocks = int(max(n / wanted, fewest / n_series, 3))
+    return -(-n // n_blocks) if n > 3 else 1
+
+
+def _memory(x: Array) -> float:
+    """Return the mean of |lag|, weighted by the autocorrelations of an AR(1)."""
+    x = x[~np.isnan(x)]
+    if len(x) < 8 or np.ptp(x) == 0:
+        return 0.0
+    x = x - x.mean()
+    rho = x[1:] @ x[:-1] / (x @ x)
+    rho = np.clip(rho + (1 + 4 * rho) / len(x), 0, 0.999)  # a sample's is biased toward zero
+    return float(2 * rho / (1 - rho**2))
 
 
 def optimal_length(x: Array, kind: str) -> float:

@@ -7,7 +7,7 @@ replicate at a time for refitting or as a matrix for the batched solvers.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from itertools import chain, repeat
+from itertools import chain
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -49,6 +49,9 @@ class WildSettings(NamedTuple):
     form: str
     #: Whether the draws are all the sign vectors, each once.
     exhaustive: bool
+    #: A replicate's responses are `fitted`, plus each unit's multiplier times its `residuals`.
+    fitted: Array
+    residuals: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +121,14 @@ class Draws(ABC):
         """Prepare to add up each unit's `values` over the independent pieces of each replicate."""
         return lambda batch: (values, self.unit_weights(batch), self.units.strata)
 
-    def pieces(self, batch: range) -> Iterator[Units]:
-        """Yield each replicate's rows as independent pieces."""
-        return repeat(self.units, len(batch))
-
     def nested(self, size: int, streams: Streams) -> "Draws | None":
         """Return `size` resamples of each replicate in turn, if a replicate can be resampled."""
         return None
+
+    @property
+    def can_nest(self) -> bool:
+        """Whether a replicate is a sample like the data, which can be resampled in its turn."""
+        return False
 
     @property
     def wild(self) -> WildSettings | None:
@@ -279,16 +283,6 @@ class RowDraws(Draws):
 
         return by_block
 
-    def pieces(self, batch: range) -> Iterator[Units]:
-        """Yield each replicate's rows as independent pieces; a group drawn twice is two."""
-        units = self.units
-        for ids in self._each(batch):
-            if units.codes is None:
-                yield self.blocks or Units(len(ids))
-            else:
-                codes = np.repeat(np.arange(len(ids)), units.sizes[ids])
-                yield Units(len(codes), codes, None if units.strata is None else units.strata[ids])
-
     def nested(self, size: int, streams: Streams) -> "RowDraws | None":
         """Return `size` resamples of each replicate in turn, if a replicate can be resampled."""
         redraw = self.redraw
@@ -309,6 +303,11 @@ class RowDraws(Draws):
             aligned=self.aligned,
             count_type=self.count_type,
         )
+
+    @property
+    def can_nest(self) -> bool:
+        """Whether a replicate is a sample like the data, which can be resampled in its turn."""
+        return self.redraw is not None
 
     @property
     def keeps_positions(self) -> bool:

@@ -28,6 +28,7 @@ class Pairs(Scheme):
             aligned=True,
             redraw=units.resample,
             count_type=SMALL_COUNTS,
+            rescale=units.share**-0.5,
         )
 
 

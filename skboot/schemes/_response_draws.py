@@ -122,7 +122,7 @@ class MultiplierDraws(ResponseDraws):
     @property
     def wild(self) -> WildSettings:
         """The settings that the wild bootstrap's own t test needs."""
-        return WildSettings(self.form, self.exhaustive)
+        return WildSettings(self.form, self.exhaustive, self.fitted, self.residuals)
 
     @property
     def bytes_a_unit(self) -> int:

@@ -67,6 +67,11 @@ class Units:
         """The degrees of freedom of a variance to which all units add alike."""
         return float(max(self.count - len(self.by_stratum), 1))
 
+    @property
+    def small_strata(self) -> bool:
+        """Whether there are strata of fewer than ten units on average."""
+        return self.stratified and self.count < 10 * len(self.by_stratum)
+
     @cached_property
     def stratum_sizes(self) -> Array:
         """The number of units in each stratum."""
@@ -104,20 +109,35 @@ class Units:
         return Units(self.count, codes, np.array(strata))
 
     def resample(self, rng: np.random.Generator, size: int) -> Array:
-        """Draw `size` sets of units with replacement, each from its own stratum."""
+        """Draw `size` sets of units with replacement, each from its own stratum.
+
+        Under a stratified design, every stratum yields the same `share` of its variance.
+        """
         if self.strata is None:
             return integers(rng, self.count, (size, self.count))
         order, starts = self._stratum_ranges
         sizes = self.stratum_sizes
         ids = order[starts[self.strata] + integers(rng, sizes[self.strata], (size, self.count))]
-        if self.stratified:
-            # m independent draws yield (m - 1) / m of a stratum's variance. Letting the last repeat
-            # the first, with this probability, restores the rest and keeps the stratum's size.
+        # So far a stratum of m units yields (m - 1) / m of its variance.
+        if self.share < 1 and sizes.max() > 2:
+            # Leaving units in place, with this probability, brings the others down to a pair's.
+            stays = np.sqrt(1 - self.share * sizes / (sizes - 1))
+            ids = np.where(rng.random(ids.shape) < stays[self.strata], np.arange(self.count), ids)
+        elif self.stratified and self.share == 1:
+            # Letting the last draw repeat the first, with this probability, restores the rest.
             repeats = rng.random((size, len(sizes))) < sizes / (2 * (sizes - 1))
             first = order[starts]
             last = order[starts + sizes - 1]
             ids[:, last] = np.where(repeats, ids[:, first], ids[:, last])
         return ids
+
+    @property
+    def share(self) -> float:
+        """The share of each stratum's variance that `resample` yields; rescale by its root.
+
+        A stratum of two units could yield all of it only by never being drawn whole.
+        """
+        return 0.5 if self.stratified and self.stratum_sizes.min() == 2 else 1.0
 
     @cached_property
     def _stratum_ranges(self) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skboot import bootstrap
+from skboot.exceptions import BootstrapWarning
 from skboot.schemes import Cluster
 
 SEEDED = {"scheme": "cluster", "n_resamples": 39, "random_state": 0}
@@ -28,6 +29,7 @@ def by_hand(ids):
     [
         lambda u: u,
         lambda u: u * 1.0,
+        lambda u: u / 10,
         lambda u: u + 2**62,
         lambda u: u.astype("Int8"),
         lambda u: "u" + u.astype(str),
@@ -55,6 +57,16 @@ def test_ids_of_any_type(label):
             lambda f: f.group_by("user").agg(pl.mean("y"))["y"].mean(),
         ),
         (np.c_[USER, Y], lambda a: np.mean([a[a[:, 0] == u, 1].mean() for u in set(a[:, 0])])),
+        (
+            FRAME.to_records(index=False),
+            lambda r: pd.Series(r["y"]).groupby(r["user"]).mean().mean(),
+        ),
+        (FRAME.assign(other=list(np.eye(len(Y)))), lambda f: f.groupby("user").y.mean().mean()),
+        (FRAME.astype({"user": "category"}), lambda f: f.groupby(f.user.cat.codes).y.mean().mean()),
+        (
+            FRAME.assign(user=pd.to_datetime(USER, unit="D")),
+            lambda f: f.groupby(f.user.dt.date).y.mean().mean(),
+        ),
         ((USER, Y), lambda u, y: pd.Series(y).groupby(u).mean().mean()),
         ((FRAME.user, FRAME.y), lambda u, y: y.groupby(u).mean().mean()),
         (
@@ -102,3 +114,29 @@ def test_relabel_true_insists():
     noisy = lambda f: f.user.nunique() + np.random.default_rng().random() / 2
     result = bootstrap(FRAME, noisy, groups=USER, **SEEDED | {"scheme": Cluster(relabel=True)})
     assert (result.replicates.astype(int) == 20).all()
+
+
+def test_missing_ids_single_precision_and_a_little_noise():
+    gaps = FRAME.assign(user=FRAME.user.mask(np.arange(len(Y)) == 0))
+    for data, count in [
+        (gaps, lambda f: f.user.nunique()),
+        (
+            np.c_[USER, Y].astype(np.float32),
+            lambda a: len(set(a[:, 0])) + a[:, 1].mean() / 1e3 + 0.1,
+        ),
+        (FRAME, lambda f: f.user.nunique() + np.random.default_rng().uniform(1e-9, 1e-3) / 10),
+    ]:
+        assert (bootstrap(data, count, groups=USER, **SEEDED).replicates.astype(int) == 20).all()
+
+
+def test_an_index_that_is_not_needed_stays_fresh():
+    aligning = lambda f: f.assign(z=f.y[f.y > 0]).z.mean()
+    indexed, plain = (
+        bootstrap(f, aligning, groups=USER, **SEEDED) for f in (FRAME.set_index("user"), FRAME)
+    )
+    assert_allclose(indexed.replicates, plain.replicates)
+
+
+def test_merged_copies_that_cannot_be_helped_are_warned_of():
+    with pytest.warns(BootstrapWarning, match="filter or look up beforehand"):
+        bootstrap(FRAME, lambda f: f.user[f.user != 7].nunique(), groups=USER, **SEEDED)

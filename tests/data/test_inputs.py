@@ -126,3 +126,31 @@ def test_absurd_sizes_are_refused_at_once(linear):
         regress(n_resamples=10**9).fit(*linear)
     with pytest.raises(ValueError, match="select"):
         bootstrap(linear[1], functionals.ecdf(np.arange(20_000)), n_resamples=2).covariance
+
+
+def test_keys_are_told_from_values(rng):
+    frame = pd.DataFrame(
+        {"g": np.arange(90) % 3 / 2, "a": rng.poisson(20, 90), "b": rng.normal(size=90)}
+    )
+    expected = bootstrap(frame, lambda f: f.groupby("g").b.mean(), **SEEDED).replicates
+    data = pl.from_dict(frame.to_dict("list"))
+    for statistic in (
+        lambda f: f.group_by(key="g").agg(pl.mean("b")),
+        lambda f: f.group_by("g").agg(pl.mean("b")).select("b", "g"),
+    ):
+        assert_allclose(bootstrap(data, statistic, **SEEDED).replicates, expected)
+    with pytest.raises(ValueError, match="Sort them"):
+        bootstrap(data, lambda f: f.group_by("g", maintain_order=True).agg(pl.mean("b"))["b"])
+    medians = lambda f: f.groupby("g")[["a", "b"]].median().reset_index(drop=True)
+    assert bootstrap(frame, medians, **SEEDED).replicates.shape == (59, 3, 2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_only_contrasts_depend_on_the_reference_level(rng):
+    frame = pd.DataFrame({"g": ["a"] * 2 + ["b", "c"] * 19, "y": rng.normal(size=40)})
+    means = lambda f: {f"g_{level}": f.y[f.g == level].mean() for level in "bc"}
+    assert bootstrap(frame, means, **SEEDED).n_failed == 0
+    one = lambda f: smf.ols("y ~ g", f).fit().params[["g[T.c]"]]
+    assert bootstrap(frame, one, **SEEDED).n_failed == sum(
+        rows.min() >= 2 for rows in drawn_rows(40)
+    )

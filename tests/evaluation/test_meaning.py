@@ -96,3 +96,20 @@ def test_a_lost_class_voids_its_own_score_and_an_equal_average():
 def test_scikit_learn_still_warns_in_these_words(text, call):
     with pytest.warns(UserWarning, match=f"^{text}"):
         call()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_wrapped_score_for_each_class_is_aligned():
+    direct = partial(metrics.recall_score, average=None)
+    one, other = (bootstrap_metric(f, RARE, SAID, **SEEDED) for f in (direct, wrapped(direct)))
+    assert_allclose(other.replicates, one.replicates)
+
+
+def test_perfect_percentages_and_several_labels():
+    y = np.arange(40) % 2
+    percent = bootstrap_metric(lambda a, b: 100 * metrics.recall_score(a, b), y, y, **SEEDED)
+    assert percent.conf_int()[0] == pytest.approx(100 * 0.025 ** (1 / 20))
+    Y = np.c_[y, 1 - y]
+    assert bootstrap_metric(metrics.accuracy_score, Y, Y, **SEEDED).conf_int()[0] == pytest.approx(
+        0.025 ** (1 / 40)
+    )

@@ -10,6 +10,7 @@ from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import (
     Lasso,
@@ -227,3 +228,14 @@ def test_a_statistic_cannot_change_the_models(linear, model, solver):
     assert_allclose(fitted.predict(linear[0]), plain.predict(linear[0]))
     assert_allclose(fitted.predict_replicates(linear[0]), plain.predict_replicates(linear[0]))
     assert_allclose(fitted.result_.replicates, plain.predict_replicates(linear[0][:1]))
+
+
+def test_a_loss_within_a_wrapper(linear):
+    with pytest.raises(ValueError, match="holds a model that estimates a quantile"):
+        regress(BaggingRegressor(Booster("quantile")), scheme="wild").fit(*linear)
+
+
+def test_columns_that_are_chosen_by_value_are_refitted(linear):
+    widest = make_column_transformer(("passthrough", lambda X: [int(X.var(axis=0).argmax())]))
+    with pytest.raises(ValueError, match="ColumnTransformer learns"):
+        regress(make_pipeline(widest, Ridge()), solver="batched").fit(*linear)

@@ -173,11 +173,11 @@ def test_labels_are_not_drawn_from_a_memoriser(binary):
 def test_the_covariance_shortcut_equals_the_replicates(linear, monkeypatch, simultaneous, method):
     X, y = linear
     fitted, settings = (
-        regress().fit(X, np.c_[y, y**2]),
+        regress(studentize=False).fit(X, np.c_[y, y**2]),
         {"method": method, "simultaneous": simultaneous},
     )
     with monkeypatch.context() as patch:
         patch.setattr("skboot._prediction.bands.Inference", None)  # the shortcut must run
         fast = fitted.predict_conf_int(X, **settings)
-    monkeypatch.setattr("skboot._prediction.bands.Bands._linear", lambda self: None)
+    monkeypatch.setattr("skboot._prediction.bands.LinearBand.of", lambda *args, **named: None)
     assert_allclose(fast, fitted.predict_conf_int(X, **settings))

@@ -55,3 +55,10 @@ def test_residuals_are_restored_once(rng, dummies):
         for s in (strata, None)
     )
     assert stratified == pytest.approx(pooled, rel=0.15)
+
+
+def test_a_pair_is_sometimes_drawn_whole(rng):
+    """Otherwise nothing within pairs would have a value in any replicate."""
+    pairs = np.arange(60) // 2
+    X = np.c_[rng.normal(size=60), pairs[:, None] == np.arange(1, 30)]
+    assert np.isfinite(regress().fit(X, rng.normal(size=60), strata=pairs).conf_int()[0]).all()

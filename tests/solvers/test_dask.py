@@ -37,7 +37,7 @@ def test_same_replicates_with_the_data_sent_once(client, linear, monkeypatch, so
     with parallel_config(backend="dask"):
         remote = model.fit(*linear).coef_replicates_
     assert os.getpid() not in model.result_.replicates
-    assert len(sent) == 2  # for the replicates, and for the jackknife
+    assert len(sent) == 3  # for the replicates, the jackknife and studentizing
     assert_allclose(remote, regress(solver=solver).fit(*linear).coef_replicates_, atol=1e-13)
 
 
