@@ -99,18 +99,30 @@ def _expanded(
     derivatives = np.where(smooth[:, None], derivatives, derivatives[smooth.argmax()])
     point = np.nan_to_num(values.observed.raw[0])
     offset = point - derivatives @ np.nan_to_num(evidence.observed.raw[0])
-    if _is_multiple(evidence, values, derivatives, offset, smooth):
+    straight = _is_straight_beyond(evidence, derivatives, function) if rays else np.array(True)
+    if straight.all() and _is_multiple(evidence, values, derivatives, offset, smooth):
         return _multiple(evidence, derivatives, offset)
     base, usable = _linear_base(evidence)
     smooth &= ~(derivatives[:, ~usable] != 0).any(axis=1)
     expansion = _linear(base, derivatives, offset)
-    linear = smooth & agree(expansion, values)
+    linear = smooth & straight & agree(expansion, values)
     if linear.all():
         return expansion
     if evidence.traits.rule is Rule.IRREGULAR:  # percentiles follow any function as they are
         return values
     ray = _ray(evidence, expansion, values, derivatives, function, smooth & ~linear) if rays else ()
     return replace(values, linearisation=_linearisation(values, expansion, smooth, *ray))
+
+
+def _is_straight_beyond(evidence: Evidence, derivatives: Array, function: Function) -> Array:
+    """Find the values that are linear far from the replicates, as an absolute value is not."""
+    point = evidence.observed.raw[0]
+    moves = 30 * np.nan_to_num(evidence.resampled.raw[:4] - point, posinf=0, neginf=0)
+    moves = np.vstack([moves, -moves])
+    origin = function(point)
+    gaps = [function(point + move) - origin for move in moves] - moves @ derivatives.T
+    tolerance = 1e-4 * abs(moves) @ abs(derivatives).T + 1e-9 * abs(origin)
+    return ((abs(gaps) <= tolerance) | np.isnan(origin)).all(axis=0)
 
 
 def _is_multiple(

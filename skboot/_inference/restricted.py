@@ -14,6 +14,7 @@ from skboot._support.types import Array, Positions
 
 _TIES = 1e-9
 _FARTHEST = 1e4
+_FINE_GRID = np.linspace(0, 1, 97)
 
 
 @stored_as("null imposed")
@@ -105,7 +106,7 @@ def _crossing(polynomials: Array, allowed: int, sign: int, side: int) -> float:
     # In so short a range, a replicate that agrees at both ends is settled. Few are left.
     allowed -= int(np.count_nonzero(table[first - 1] & table[first]))
     candidates = candidates[:, table[first - 1] != table[first]]
-    for _ in range(8):
-        grid = np.linspace(grid[first - 1], grid[first], 17)
+    for _ in range(5):
+        grid = grid[first - 1] + (grid[first] - grid[first - 1]) * _FINE_GRID
         first = 1 + np.append(extreme(candidates, grid[1:-1]).sum(axis=1) > allowed, True).argmax()
     return grid[first - 1]

@@ -19,7 +19,7 @@ MOST_ROWS = 5000
 _MOST_FEATURES = 100
 _MOST_FITS = 50
 #: A confidence band is taken to lie within this many times the normal one.
-_HOW_FAR = 4
+_HOW_FAR = 15
 
 
 @stored_as("new observations")
@@ -78,17 +78,24 @@ class NewObservations:
 
         # Where the fit's own error is most of the whole, its calibrated band can be the wider one.
         room = np.minimum(estimate - limits[..., 0], limits[..., 1] - estimate)
-        near = np.flatnonzero((_HOW_FAR * -ndtri(alpha / 2) * se > room).any(axis=1))
+        near = self._near_the_band(X, se, room, alpha)
         if self.of_mean and len(near) and self.of_mean.can_give(alpha):
-            inner = self.of_mean.conf_int(take(X, near), alpha, "auto", False).reshape(
-                len(near), -1, 2
-            )
-            inner[np.isinf(inner)] = (
-                np.nan
-            )  # the replicates lack a level, which these errors do not
-            limits[near, :, 0] = np.fmin(limits[near, :, 0], inner[..., 0])
-            limits[near, :, 1] = np.fmax(limits[near, :, 1], inner[..., 1])
+            band = self.of_mean.conf_int(take(X, near), alpha, "auto", False)
+            # It is infinite where the replicates lack a level, which these errors do not.
+            band = np.where(np.isinf(band), np.nan, band).reshape(len(near), -1, 2)
+            limits[near, :, 0] = np.fmin(limits[near, :, 0], band[..., 0])
+            limits[near, :, 1] = np.fmax(limits[near, :, 1], band[..., 1])
         return limits
+
+    def _near_the_band(self, X: Table, se: Array, room: Array, alpha: float) -> Array:
+        """Find the rows whose confidence band, which is costly, may reach as far as `room`."""
+        near = np.flatnonzero((_HOW_FAR * -ndtri(alpha / 2) * se > room).any(axis=1))
+        if not len(near):
+            return near
+        # A bootstrap-t band has heavier tails than Student's, hence the margins.
+        df = self.bands.degrees_of_freedom(take(X, near)).reshape(len(near), -1)
+        reach = 1.75 * -stdtrit(df / 6, alpha / 2) * se[near]
+        return near[~(reach <= room[near]).all(axis=1)]
 
 
 def _features(full: StoredFit, X: Table, predictions: Array) -> Array:

@@ -82,7 +82,7 @@ def bootstrap(
     studentize : bool or "auto", default="auto"
         Whether each replicate gets its own standard error: from `se`, from the jackknife for a
         smooth functional, or else from 50 nested resamples. "auto" uses `se` if it is given, and
-        the jackknife in small samples.
+        the jackknife in small samples, which can take five times the calls of `statistic`.
     se : callable, optional
         Takes the same arguments as `statistic`, and returns its standard error.
     vectorized : bool, optional

@@ -173,6 +173,17 @@ def test_the_band_for_the_mean_lies_within_that_for_an_observation(rng, scheme, 
     assert (mean[:, 1] <= observation[:, 1]).all()
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("scheme", ["pairs", "cluster", "block"])
+def test_the_bands_are_nested_in_tiny_samples_too(scheme, seed):
+    rng = np.random.default_rng(seed)
+    X, y = leveraged(rng, 12)
+    groups = np.arange(12) % 6 if scheme == "cluster" else None
+    fitted = regress(scheme=scheme, n_resamples=199).fit(X, y, groups=groups)
+    mean, observation = fitted.predict_conf_int(X), fitted.predict_interval(X)
+    assert (((mean - observation) * [1, -1] >= 0) | np.isinf(mean)).all()
+
+
 @pytest.mark.parametrize(("n", "p", "scheme"), [(150, 40, "pairs"), (30_000, 5, "wild-cluster")])
 def test_a_fitted_model_stays_small(rng, n, p, scheme):
     groups = None if scheme == "pairs" else np.arange(n) % 12
@@ -211,3 +222,10 @@ def test_blocks_grow_with_persistence(rng):
     ]
     lengths = [int(label.split()[-1].rstrip(")")) for label in labels]
     assert lengths[0] < 20 < lengths[1] < 100 <= lengths[2]
+
+
+def test_a_function_that_is_linear_only_among_the_replicates_keeps_its_range(rng):
+    x = rng.lognormal(sigma=2, size=8)
+    result = bootstrap(-x, np.mean, random_state=0).map(lambda t: t + 3 * x.max() / 2)
+    assert result.replicates.min() > 0 > result.conf_int(alpha=0.01)[0]
+    assert result.map(abs).conf_int(alpha=0.01)[0] >= 0

@@ -111,8 +111,13 @@ def test_a_statistic_that_reads_the_labels_keeps_them(statistic):
 
 
 def test_relabel_true_insists():
-    noisy = lambda f: f.user.nunique() + np.random.default_rng().random() / 2
-    result = bootstrap(FRAME, noisy, groups=USER, **SEEDED | {"scheme": Cluster(relabel=True)})
+    noise = np.random.default_rng(1)
+    result = bootstrap(
+        FRAME[["user", "y"]],
+        lambda f: f.user.nunique() + noise.random() / 2,
+        groups=USER,
+        **SEEDED | {"scheme": Cluster(relabel=True)},
+    )
     assert (result.replicates.astype(int) == 20).all()
 
 
