@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 from scipy import stats
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, QuantileRegressor
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.models import B, numpy_loop, ours, simulate, wrap
@@ -96,6 +96,14 @@ def regressions():
     timers = {"R sandwich": partial(in_r, "sandwich", r_data(10_000, 20), call)}
     time = ours(ols, *simulate(10_000, 20), scheme="wild")
     yield "Wild least squares, 10,000 x 20", 20, time, timers
+
+    model = wrap(QuantileRegressor(alpha=0), n_resamples=199)
+    for n in (2_000, 20_000):
+        X, y = simulate(n, 10)
+        time = seconds(lambda X=X, y=y: model.fit(X, y).conf_int())
+        call = "boot.rq(X, y, 0.5, R=199, bsmethod='pxy', coef=rq.fit(X, y, method='fn')$coef)"
+        timers = {"R quantreg": partial(in_r, "quantreg", r_data(n, 10), call)}
+        yield f"Median regression, {n:,} x 10", 3, time, timers
 
     (X, y), groups = simulate(10_000, 10), np.arange(10_000) % 50
     model = wrap(ols, scheme="wild-cluster", n_resamples=9999)

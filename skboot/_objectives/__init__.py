@@ -14,6 +14,7 @@ from skboot._objectives.base import Objective, Regularisation
 from skboot._objectives.design import Design
 from skboot._objectives.elastic_net import ElasticNet
 from skboot._objectives.glm import Logistic, OwnLogistic, Tweedie
+from skboot._objectives.quantile import CheckLoss
 from skboot._objectives.squared_error import SquaredError
 from skboot._sklearn.penalties import has_fixed_penalty
 from skboot._support.checks import changed_parameters
@@ -21,7 +22,7 @@ from skboot._support.compat import has_callbacks
 from skboot._support.types import Estimator, Table
 
 #: A new batched model is a subclass of `Objective`, listed here.
-OBJECTIVES: tuple[type[Objective], ...] = (SquaredError, ElasticNet, Logistic, Tweedie)
+OBJECTIVES: tuple[type[Objective], ...] = (SquaredError, ElasticNet, Logistic, Tweedie, CheckLoss)
 
 
 def recognise(estimator: Estimator) -> tuple[type[Objective], Regularisation]:
