@@ -49,7 +49,9 @@ def calls(n):
             method="bca"
         ),
         "bootstrap, correlation": lambda: bootstrap(X[:, :2], functionals.correlation, **settings),
-        "bootstrap, any callable": lambda: bootstrap(y, lambda v: v.mean(), **settings),
+        "bootstrap, any callable, one core": lambda: bootstrap(
+            y, lambda v: v.mean(), random_state=0
+        ),
         "bootstrap_metric, R2": lambda: bootstrap_metric(r2_score, y, fitted, **settings),
         "bootstrap_validate": lambda: bootstrap_validate(ols, X, y, **settings),
         "BootstrapSplit, 200 fits": lambda: cross_val_score(ols, X, y, cv=BootstrapSplit()),
