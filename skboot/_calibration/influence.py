@@ -7,6 +7,7 @@ import numpy as np
 from skboot._inference.allowances import Allowance, DominantUnit
 from skboot._linalg.basis import Basis
 from skboot._linalg.gram import packed_grams, triangle
+from skboot._linalg.leverage import Leverage
 from skboot._linalg.matrices import chunks, indicator
 from skboot._storage.state import stored_as
 from skboot._support.types import Array
@@ -48,7 +49,7 @@ class Influence:
         )
         kept = np.arange(units.count)
         if n_kept < units.count:
-            kept = np.argpartition(-units.sum(_leverages(basis)), n_kept)[:n_kept]
+            kept = np.argpartition(-units.sum(Leverage(basis).of_rows), n_kept)[:n_kept]
         members = units.rows(kept)
         rows = basis.rows(members) * np.sqrt(basis.weights[members, None])
         codes = None
@@ -128,11 +129,6 @@ def _normalised(directions: Array, penalty: Array | None) -> Array:
         directions, directions if penalty is None else directions - directions @ penalty
     )
     return directions / np.sqrt(np.where(variances > 0, variances, np.inf))[:, None]
-
-
-def _leverages(basis: Basis) -> Array:
-    parts = (basis.rows(rows) for rows in chunks(len(basis.weights), basis.rank))
-    return basis.weights * np.concatenate([np.vecdot(z, z) for z in parts])
 
 
 def _compressed(rows: Array, codes: Array, height: int) -> tuple[Array, Array]:

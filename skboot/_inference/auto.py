@@ -6,7 +6,7 @@ They come from the study in ``benchmarks/coverage.py``; ``docs/intervals.md`` ex
 import numpy as np
 
 from skboot._inference.evidence import Evidence
-from skboot._inference.intervals import t_statistics
+from skboot._inference.intervals import BROKEN_SHARE, t_statistics
 from skboot._inference.methods import METHODS
 from skboot._inference.traits import Rule
 from skboot._support.text import listing
@@ -74,7 +74,7 @@ def suits_studentizing(evidence: Evidence) -> Array:
     statistics, error = t_statistics(evidence)
     # In tied data, some resamples have no spread to divide by.
     broken = np.isfinite(replicates) & ~(np.abs(statistics) < 1e6)
-    return (error > 0) & (broken.mean(axis=0) < 0.005)
+    return (error > 0) & (broken.mean(axis=0) < BROKEN_SHARE)
 
 
 def moves_in_jumps(evidence: Evidence) -> Array:

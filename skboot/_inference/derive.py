@@ -28,7 +28,7 @@ def combine(evidence: Evidence, weights: Array) -> Evidence:
         combined = _linear(evidence, weights, np.zeros(len(weights)))
     else:
         values = _combined_values(evidence, weights, np.zeros(len(weights)))
-        combined = _expanded(evidence, values, weights, lambda row: weights @ row, rays=False)
+        combined = _expanded(evidence, values, weights, None)
     differences = np.allclose(weights.sum(axis=1), 0)
     null = 0.0 if differences or evidence.traits.null == 0 else None
     return replace(combined, traits=replace(combined.traits, null=null))
@@ -50,7 +50,7 @@ def with_expansion(evidence: Evidence, values: Evidence, function: Function) -> 
     n_in = len(evidence.estimate)
     if n_in > evidence.count * 2 or n_in * len(values.estimate) > _MOST_DERIVATIVES:
         return values
-    return _expanded(evidence, values, _derivatives(evidence, function), function, rays=True)
+    return _expanded(evidence, values, _derivatives(evidence, function), function)
 
 
 def _linear(evidence: Evidence, weights: Array, offset: Array) -> Evidence:
@@ -89,9 +89,12 @@ def _rescaled(evidence: Evidence, factor: Array, offset: Array) -> Evidence:
 
 
 def _expanded(
-    evidence: Evidence, values: Evidence, derivatives: Array, function: Function, rays: bool
+    evidence: Evidence, values: Evidence, derivatives: Array, function: Function | None
 ) -> Evidence:
-    """Attach to `values` their expansion in the components of `evidence`."""
+    """Attach to `values` their expansion in the components of `evidence`.
+
+    Without a `function`, they are known to be linear in those.
+    """
     smooth = np.isfinite(derivatives).all(axis=1) & derivatives.any(axis=1)
     if not smooth.any():
         return values
@@ -99,7 +102,7 @@ def _expanded(
     derivatives = np.where(smooth[:, None], derivatives, derivatives[smooth.argmax()])
     point = np.nan_to_num(values.observed.raw[0])
     offset = point - derivatives @ np.nan_to_num(evidence.observed.raw[0])
-    straight = _is_straight_beyond(evidence, derivatives, function) if rays else np.array(True)
+    straight = _is_straight_beyond(evidence, derivatives, function) if function else np.array(True)
     if straight.all() and _is_multiple(evidence, values, derivatives, offset, smooth):
         return _multiple(evidence, derivatives, offset)
     base, usable = _linear_base(evidence)
@@ -110,7 +113,8 @@ def _expanded(
         return expansion
     if evidence.traits.rule is Rule.IRREGULAR:  # percentiles follow any function as they are
         return values
-    ray = _ray(evidence, expansion, values, derivatives, function, smooth & ~linear) if rays else ()
+    curved = smooth & ~linear
+    ray = _ray(evidence, expansion, values, derivatives, function, curved) if function else ()
     return replace(values, linearisation=_linearisation(values, expansion, smooth, *ray))
 
 

@@ -16,6 +16,8 @@ from skboot._support.types import Array
 
 Limits = Callable[[Array], tuple[Array, Array]]
 
+#: The share of replicates without a standard error at which studentizing is given up.
+BROKEN_SHARE = 0.005
 #: BCa's bias correction, in standard errors, up to which 1,999 replicates hold both 95% limits.
 _MOST_BIAS = 0.6
 

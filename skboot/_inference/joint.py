@@ -7,7 +7,7 @@ from scipy.linalg import qr
 from scipy.special import fdtrc, ndtri, stdtr
 
 from skboot._inference.evidence import TAIL, Evidence
-from skboot._inference.intervals import t_statistics, widen
+from skboot._inference.intervals import BROKEN_SHARE, t_statistics, widen
 from skboot._support.public import public
 from skboot._support.types import Array
 
@@ -136,7 +136,7 @@ def _studentized_wald(evidence: Evidence, null: Array) -> WaldTest | None:
         return None
     statistic, replicates = found
     # As for one term, replicates without a covariance rule the method out.
-    if (np.isfinite(deviations).all(axis=1) & ~(replicates < 1e12)).mean() >= 0.005:
+    if (np.isfinite(deviations).all(axis=1) & ~(replicates < 1e12)).mean() >= BROKEN_SHARE:
         return None
     extreme = int(np.count_nonzero(~(replicates < statistic * (1 - 1e-9))))
     exhaustive = evidence.null_imposed is not None and evidence.null_imposed.exhaustive

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.linear_model import QuantileRegressor
 
-from skboot._linalg.matrices import dense, is_small
+from skboot._linalg.matrices import is_small
 from skboot._linalg.penalty import Penalty
 from skboot._linalg.simplex import Simplex, Vertices
 from skboot._objectives.base import NotBatchableError, Objective, Regularisation
@@ -80,7 +80,7 @@ class Programme:
     def __init__(self, design: Design, alpha: float):
         basis = design.basis
         y = design.Y[:, 0]
-        rows = dense(basis.rows(slice(None)))
+        rows = basis.rows(slice(None))
         self.to_coef = basis.to_coef
         self.weights = design.weights
         # A slope's row is as long as a typical one, and its weight makes up for that.
