@@ -240,6 +240,36 @@ def small_strata(rng, kind, n_strata):
     return level.mean(), {"true width": result.estimate} | by_method(result)
 
 
+def few_replicates(rng, kind, count):
+    """Ask for one default interval, or band, from `count` replicates."""
+    settings = {"n_resamples": count, "random_state": rng}
+    name, n = kind.rsplit(" ", 1)
+    if name in ("pairs", "wild", "bayesian", "subsample", "band", "simultaneous", "ratio"):
+        X, y, truth = designs.regression(rng, "heteroskedastic", int(n))
+        scheme = "pairs" if name in ("band", "simultaneous", "ratio") else name
+        model = BootstrapRegressor(scheme=scheme, **settings).fit(X, y)
+        result = model.result_.contrast(1)
+        if name == "band":
+            return 2.0, {"auto": model.predict_conf_int([[2.0, 1.0]])[0]}
+        if name == "simultaneous":
+            return np.array([1.0, 0.0]), {"auto": model.conf_int(simultaneous=True)}
+        if name == "ratio":
+            truth, result = 0.5, model.result_.map(lambda t: t[1] / (2 + t[2]))
+    elif name == "wild-cluster":
+        X, y, groups, truth = designs.clustered(rng, "even", int(n))
+        result = fit(rng, X, y, groups=groups, scheme=name, n_resamples=count).contrast(1)
+    elif name == "logistic":
+        X, y, truth = designs.generalised(rng, name, int(n))
+        model, wrapper = GLMS[name]
+        result = fit(rng, X, y, model, wrapper=wrapper, n_resamples=count).contrast(1)
+    else:
+        data, truth = designs.plain(rng, name.removeprefix("own "), int(n))
+        key = name.removeprefix("own ").split(",")[0]
+        function = VECTORIZED[key] if name.startswith("own") else getattr(functionals, key)
+        result = bootstrap(data, function, paired=True, **settings)
+    return truth, {"auto": result.conf_int()}
+
+
 GLMS = {
     "logistic": (designs.UNPENALISED_LOGISTIC, BootstrapClassifier),
     "poisson": (PoissonRegressor(alpha=0), BootstrapRegressor),
@@ -248,6 +278,11 @@ ROWS = ["normal", "heteroskedastic", "skewed", "leverage", "leverage, heterosked
 LAWS = ["normal", "log-normal"]
 SMOOTH = [f"{s}, {law}" for s in ("mean", "std", "correlation", "ratio") for law in LAWS]
 SERIAL = ["mean, circular", "mean, stationary", "slope"]
+FEW = [
+    *("pairs 40", "pairs 300", "wild 40", "wild-cluster 12", "logistic 150", "bayesian 100"),
+    *("band 100", "simultaneous 300", "ratio 100", "mean, normal 20", "mean, log-normal 200"),
+    *("median, normal 100", "own correlation, normal 50"),
+]
 STUDIES = {
     "pairs": (least_squares("pairs"), [ROWS, [25, 100]]),
     "wild": (least_squares("wild"), [ROWS, [25, 100]]),
@@ -272,6 +307,7 @@ STUDIES = {
         small_strata,
         [["mean", "mean of pairs", "mean of 3 to 5", "slope"], [3, 6, 12, 30]],
     ),
+    "few": (few_replicates, [FEW, [2, 3, 5, 10, 20, 35, 50]]),
     "simultaneous": (simultaneous, [["pairs", "wild", "ecdf"], [50, 300]]),
     "joint-tests": (joint_tests, [["pairs", "wild"], [30, 100, 300]]),
 }

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 from copy import copy, deepcopy
+from dataclasses import replace
+from math import inf
+from numbers import Real
+from time import time
 from typing import Any, ClassVar, Self
 
 from sklearn import get_config
@@ -12,18 +16,21 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skboot._data.tables import as_table
 from skboot._data.training import TrainingData
+from skboot._estimators.checkpoint import Checkpoint, digests_of
 from skboot._estimators.coefficients import CoefficientInference
 from skboot._estimators.keeping import NOT_KEPT, keep_fits
 from skboot._estimators.outcome import conclude
 from skboot._estimators.plan import Plan
+from skboot._inference.few import MANY
 from skboot._models.full_fit import FullFit, is_light
 from skboot._prediction.bands import Bands
 from skboot._prediction.predictors import kernel_columns
 from skboot._run.options import Options
 from skboot._run.report import report
-from skboot._run.resample import resample
+from skboot._run.resample import Run, resample
 from skboot._sklearn.weights import accept_weights
 from skboot._storage.state import Stored
+from skboot._support.checks import check_option
 from skboot._support.threads import one_blas_thread
 from skboot._support.types import Array, Estimator, Seed, Table, Value
 from skboot._support.warnings import record
@@ -37,17 +44,20 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
     # Requested by default: a fit that silently lost any of them would be wrong.
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "strata": True}
     _default_estimator: ClassVar[type]
+    _checkpoint: Checkpoint | None = None
 
     def __init__(
         self,
         estimator: Estimator = None,
         *,
         scheme: str | Scheme = "pairs",
-        n_resamples: int = 1999,
+        n_resamples: int | str = "auto",
         statistic: Callable[[Estimator], Value] | None = None,
         studentize: bool | str = "auto",
         solver: str = "auto",
         keep_estimators: bool = True,
+        warm_start: bool = False,
+        max_time: float | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: bool = False,
@@ -59,6 +69,8 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         self.studentize = studentize
         self.solver = solver
         self.keep_estimators = keep_estimators
+        self.warm_start = warm_start
+        self.max_time = max_time
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -91,24 +103,19 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         -------
         self
         """
-        options = Options.check(
-            self.scheme,
-            self.n_resamples,
-            self.studentize,
-            self.n_jobs,
-            self.random_state,
-            self.verbose,
-        )
+        options = self._checked_options()
         model = self._checked_model()
         fit_params = self._route("fit", fit_params)
         validate_data(copy(self), X, y, skip_check_array=True)  # a fit that fails changes nothing
         with record() as caught, one_blas_thread(is_light(model, X)):
             data = TrainingData.check(model, X, y, sample_weight, groups, strata, fit_params)
+            digests = digests_of(data, self._settings(model, options))
+            if earlier := self._earlier():
+                earlier.check(digests, self.random_state)
             full = FullFit(model, data, options)
-            plan = Plan.make(full, self.solver, self.statistic, self.keep_estimators)
-            recentre = full.recentres(self.statistic is not None)
-            n_terms = None if plan.statistic is None else len(full.terms.names)
-            run = resample(plan.solver, full.draws, options, n_terms, recentre, full.wild_leverage)
+            automatic = isinstance(self.n_resamples, str)
+            plan = Plan.make(full, self.solver, self.statistic, self.keep_estimators, automatic)
+            run = self._resample(full, plan, digests)
             outcome, coefficients, notes = conclude(full, plan.statistic, run)
             kept = (
                 keep_fits(full, plan.link, run, coefficients) if self.keep_estimators else NOT_KEPT
@@ -117,6 +124,7 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         validate_data(self, X, y, skip_check_array=True)
         self.estimator_ = full.fit.model
         self.solver_ = "refit" if plan.solver.batched is None else "batched"
+        self.n_resamples_ = run.evidence.count
         self._outcome = outcome
         self._kept = kept
         self._kernel_columns = data.kernel_columns
@@ -207,6 +215,54 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         tags.target_tags.positive_only = inner.target_tags.positive_only
         tags.non_deterministic = inner.non_deterministic
         return tags
+
+    def _resample(self, full: FullFit, plan: Plan, digests: dict[str, int]) -> Run:
+        """Compute the replicates that are missing, and keep them even if that is cut short."""
+        observed = plan.solver.observed.known()
+        earlier = self._earlier()
+        stages = earlier.resume(observed, full.draws) if earlier else {}
+        options = replace(full.options, stages=stages, other_fits=full.n_fits)
+        recentre = full.recentres(self.statistic is not None)
+        n_terms = None if plan.statistic is None else len(full.terms.names)
+        try:
+            return resample(plan.solver, full.draws, options, n_terms, recentre, full.wild_leverage)
+        finally:
+            empty = Checkpoint(digests, options.streams.entropy, observed, full.draws.label, [], [])
+            if (checkpoint := empty.holding(stages)).worth_keeping:
+                self._checkpoint = checkpoint
+
+    def _earlier(self) -> Checkpoint | None:
+        return self._checkpoint if self.warm_start else None
+
+    def _settings(self, model: Estimator, options: Options) -> dict[str, object]:
+        """Name the settings that a warm start has to keep."""
+        names = ("statistic", "solver", "keep_estimators")
+        own = {name: getattr(self, name) for name in names}
+        return {"estimator": model, "scheme": options.scheme} | own
+
+    def _checked_options(self) -> Options:
+        began = time()
+        check_option("warm_start", self.warm_start, [True, False])
+        max_time = inf if self.max_time is None else self.max_time
+        if not isinstance(max_time, Real) or not max_time > 0:
+            raise ValueError(f"max_time must be None or seconds above 0; got {self.max_time!r}.")
+        count = self.n_resamples
+        if isinstance(count, str):
+            if count != "auto":
+                raise ValueError(f"n_resamples must be 'auto' or an integer; got {count!r}.")
+            count = MANY
+        earlier = self._earlier()
+        seed = earlier.entropy if earlier else self.random_state
+        options = Options.check(
+            self.scheme, count, self.studentize, self.n_jobs, seed, self.verbose
+        )
+        held = getattr(self, "n_resamples_", 0)
+        if earlier and self.n_resamples != "auto" and count < held:
+            raise ValueError(
+                f"warm_start=True adds to the {held} replicates that the fit holds, so n_resamples "
+                f"cannot fall to {count}. Raise it, or set warm_start=False to start afresh."
+            )
+        return replace(options, deadline=began + max_time)
 
     def _model(self) -> Estimator:
         return self._default_estimator() if self.estimator is None else self.estimator

@@ -33,13 +33,17 @@ class BootstrapClassifier(ClassifierMixin, BaseBootstrap):
     scheme : str or Scheme, default="pairs"
         "pairs", "parametric", "cluster", "block", "bayesian" or "subsample", or an object from
         :mod:`skboot.schemes`.
-    n_resamples, statistic, studentize, solver, keep_estimators, n_jobs, random_state, verbose
+    n_resamples, statistic, studentize, solver, keep_estimators, warm_start, max_time
+        As in :class:`BootstrapRegressor`.
+    n_jobs, random_state, verbose
         As in :class:`BootstrapRegressor`.
 
     Attributes
     ----------
     estimator_ : classifier
         The fit to all the data, which the prediction methods and `score` use.
+    n_resamples_ : int
+        The number of replicates.
     solver_ : {"batched", "refit"}
         The solver that ran.
     n_features_in_ : int

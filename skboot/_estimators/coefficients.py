@@ -37,6 +37,11 @@ class CoefficientInference:
         return self._final.intercept_
 
     @property
+    def feature_importances_(self) -> Array:
+        """The feature importances of the fit to all the data; `result_` has their uncertainty."""
+        return self._final.feature_importances_
+
+    @property
     def coef_names_(self) -> Array:
         """The feature names as the final step sees them."""
         check_is_fitted(self)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from skboot._estimators.memory import check_memory
+from skboot._estimators.size import choose_count
 from skboot._models.full_fit import FullFit
 from skboot._models.solver import ModelSolver
 from skboot._models.statistic import UserStatistic
@@ -23,9 +23,14 @@ class Plan:
 
     @classmethod
     def make(
-        cls, full: FullFit, wish: str, function: Callable[[Estimator], Value] | None, keep: bool
+        cls,
+        full: FullFit,
+        wish: str,
+        function: Callable[[Estimator], Value] | None,
+        keep: bool,
+        automatic: bool,
     ) -> "Plan":
-        """Choose the solver that `wish` leads to."""
+        """Choose the solver that `wish` leads to, and settle the number of replicates."""
         check_option("solver", wish, ["auto", "batched", "refit"])
         statistic = None
         if function is not None:
@@ -40,9 +45,9 @@ class Plan:
             batched = None
         link = full.link(fixed_design=batched is not None)
         keep_fits = keep and link is None
-        if keep_fits:
-            check_memory(full.fit.model, full.draws.count)
         solver = ModelSolver(
             full, None if wish == "refit" else batched, statistic, keep_fits=keep_fits
         )
+        size = solver.observed.raw.size
+        full.resize(choose_count(full, automatic, batched is not None, size, keep_fits))
         return cls(solver, statistic, link)

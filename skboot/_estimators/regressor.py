@@ -25,7 +25,10 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
         How replicates are drawn: "pairs", "residual", "wild", "parametric", "cluster",
         "wild-cluster", "block", "bayesian" or "subsample", or an object from
         :mod:`skboot.schemes`.
-    n_resamples : int, default=1999
+    n_resamples : int or "auto", default="auto"
+        "auto" is 1,999, or as few as 99 where one fit is costly. That is read from the model's
+        settings and the size of the data, never from the clock. Any number from 2 gives default
+        intervals that cover; fewer make them wider.
     statistic : callable, optional
         Maps a fitted estimator to an array or dict, which `result_` then describes. By default
         that is the intercept and coefficients, or else the feature importances. `summary`
@@ -39,6 +42,11 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
     keep_estimators : bool, default=True
         Whether to keep what the uncertainty of predictions needs: the coefficients of a linear
         model, or else up to 4 GiB of fitted clones.
+    warm_start : bool, default=False
+        Whether `fit` goes on from the replicates of the last one, even if that was interrupted.
+        The result is that of a fresh fit. Other data or settings are refused.
+    max_time : float, optional
+        Seconds after which no replicate starts, once there are two. The jackknife follows them.
     n_jobs : int, optional
         The number of workers, as in joblib. It does not change the result.
     random_state : int, RandomState or Generator, optional
@@ -50,6 +58,8 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
     ----------
     estimator_ : regressor
         The fit to all the data, which `predict` and `score` use.
+    n_resamples_ : int
+        The number of replicates.
     solver_ : {"batched", "refit"}
         The solver that ran.
     n_features_in_ : int

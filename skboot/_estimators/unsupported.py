@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from skboot._inference.evidence import Evidence
 from skboot._inference.jackknife import Jackknife
@@ -164,7 +165,9 @@ def _unmoved_by_weights(evidence: Evidence, scheme: Scheme) -> Array:
     se = evidence.moments()[1]
     by_deletion = Jackknife.of(evidence).error()
     moves = (by_deletion > evidence.ties()) & (by_deletion < np.inf)
-    if moves.any() and np.median(se[moves] / by_deletion[moves]) < 0.4:
+    # Few replicates can lie close together by chance.
+    by_chance = np.sqrt(chdtri(evidence.count - 1, 1 - 1e-5) / (evidence.count - 1))
+    if moves.any() and np.median(se[moves] / by_deletion[moves]) < min(0.4, 0.7 * by_chance):
         raise ValueError(
             f"The model fits its rows almost exactly, so the weights of scheme={scheme.name!r} "
             "hardly change it, and its errors would be far too small. Use "

@@ -7,6 +7,7 @@ is the function. For any other, a limit keeps its rank among the replicates.
 import numpy as np
 
 from skboot._inference.evidence import Evidence, Linearisation
+from skboot._inference.few import ENOUGH
 from skboot._support.types import Array
 
 #: Stands for infinity among the knots, which have to be finite.
@@ -24,6 +25,9 @@ class Curve:
         for k, (linear, own) in enumerate(pairs):
             both = np.isfinite(linear) & np.isfinite(own)
             if not linearisation.smooth[k] or both.sum() < 2 or np.isnan(estimates[k]).any():
+                continue
+            if evidence.count < ENOUGH:
+                self.knots[k] = _from_few(linear[both], own[both], estimates[k], linearisation, k)
                 continue
             x, y = _extended(np.sort(linear[both]), np.sort(own[both]), linearisation, k)
             # Where the function's curvature moves the replicates one way, as it does a sum of
@@ -59,6 +63,19 @@ def _reach(y: Array, x: Array, value: float, nearest: float) -> float:
     if first < last:
         return float(np.clip(nearest, x[first], x[last - 1]))
     return float(np.interp(value, y, x))
+
+
+def _from_few(
+    linear: Array, own: Array, estimate: Array, linearisation: Linearisation, k: int
+) -> tuple[Array, Array]:
+    """Draw the curve through the estimate and along the ray, as few replicates do not trace it."""
+    if linearisation.ray is not None and linearisation.ray_values is not None:
+        starts = linearisation.ray_values[k, :, 0]
+        linear = linearisation.ray[k, :, 0]
+        own = np.where(np.isfinite(starts), starts, [-_HUGE, _HUGE])
+        own = np.array([min(own[0], estimate[1]), max(own[1], estimate[1])])
+    x = np.sort(np.append(linear, estimate[0]))
+    return _extended(x, np.sort(np.append(own, estimate[1])), linearisation, k)
 
 
 def _extended(x: Array, y: Array, linearisation: Linearisation, k: int) -> tuple[Array, Array]:

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from skboot._inference.evidence import TAIL, Evidence, Linearisation
+from skboot._inference.few import ENOUGH
 from skboot._inference.traits import Rule
-from skboot._inference.values import Values, centre
+from skboot._inference.values import Values, centre, root_mean_square
 from skboot._support.types import Array
 
 #: Maps a flat row of components to a flat row of new ones.
@@ -249,6 +251,8 @@ def _ray(
     scatters = (np.diff(in_order, axis=0) < -own.ties()).any(axis=0)
     rank = np.where(scatters, int(TAIL * evidence.count), 0)
     points = np.take_along_axis(moves, np.take_along_axis(order, np.array([rank, -1 - rank]), 0), 0)
+    if evidence.count < ENOUGH:  # they may all lie on one side, so start short of the limits
+        points = 0.7 * np.outer(stdtrit(evidence.count, [TAIL, 1 - TAIL]), root_mean_square(moves))
     points = points.T[..., None] * _RAY
     values = points + origin[:, None, None]
     paths = np.nan_to_num(evidence.resampled.raw - point, posinf=0, neginf=0).T @ moves

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from skboot._inference.calibration import Calibration, Source
 from skboot._inference.restricted import NullImposed
@@ -114,6 +115,13 @@ class Evidence:
         diverged = count_by_column(np.isinf(replicates)) >= TAIL * len(replicates)
         return np.where(diverged, np.nan, mean), np.where(diverged, np.inf, se)
 
+    def biased(self) -> Array:
+        """Find the components whose bias passes a standard error, and what chance would give."""
+        bias, se = self.moments()
+        by_chance = -stdtrit(self.count - 1, 1e-4) / np.sqrt(self.count)
+        with np.errstate(invalid="ignore"):
+            return np.abs(bias) > se * max(by_chance, 1)
+
     def covariance(self) -> Array:
         """Return the covariance, each pair from the replicates that have both values."""
         if (size := len(self.estimate)) > _MOST_FOR_COVARIANCE:
@@ -207,6 +215,3 @@ class Provenance:
     n_groups: int | None = None
     #: The seed from which every draw can be made again.
     entropy: int | None = None
-    #: The solver's values before any centring, from which a run can be extended. A result that
-    #: is derived from another has none.
-    raw_replicates: Values | None = None

@@ -6,18 +6,20 @@ from functools import cached_property
 from numbers import Real
 
 import numpy as np
-from scipy.special import ndtr
 
 from skboot._inference.auto import choose_methods
 from skboot._inference.curve import Curve
 from skboot._inference.evidence import TAIL, Evidence
-from skboot._inference.joint import MaxT
+from skboot._inference.few import Supplemented, own_share
+from skboot._inference.joint import Family, MaxT
 from skboot._inference.methods import METHODS, Method
-from skboot._inference.procedures import SIDES, Procedure, tail_rank
-from skboot._inference.quantiles import Quantiles
+from skboot._inference.procedures import SIDES, FromTails, Procedure, tail_rank
 from skboot._inference.traits import Traits
 from skboot._support.checks import check_option
 from skboot._support.types import Array
+
+#: The p-value to which "auto" continues beyond the last replicate, as 1,999 of them resolve it.
+_SMALLEST_P = 0.001
 
 
 def check_alpha(alpha: float) -> None:
@@ -87,11 +89,20 @@ class Inference:
     @property
     def smallest_p(self) -> float:
         """The same for p-values. A formula that is asked for by name is followed to its end."""
+        if self._supplemented:
+            return min(self.smallest_alpha, _SMALLEST_P)
         by_formula = not self.automatic and METHODS[self.methods[0]].from_spread
         return 1e-100 if by_formula else self.smallest_alpha
 
-    def conf_int(self, alpha: float, largest_t: Array | None = None) -> Array:
-        """Return limits of shape (n_components, 2); simultaneous ones, given `largest_t`."""
+    def own_shares(self) -> Array:
+        """Return the weight of each component's method, beside the cheap bootstrap."""
+        shares = np.ones(len(self.methods))
+        for columns, _ in self._procedures:
+            shares[columns] = self._own_share(METHODS[self.methods[columns[0]]])
+        return shares
+
+    def conf_int(self, alpha: float, family: Family | None = None) -> Array:
+        """Return limits of shape (n_components, 2); simultaneous ones, given their `family`."""
         check_alpha(alpha)
         by_ranks = not self._where(lambda method: method.from_spread).all()
         if by_ranks and self._exhaustive and alpha < self._n_tails / self.working.count:
@@ -99,9 +110,9 @@ class Inference:
                 f"So few groups have only {self.working.count} patterns of signs, which cannot "
                 f"resolve alpha={alpha:g}. Use WildCluster(weights='webb'), which has more."
             )
-        if by_ranks:
+        if by_ranks and not self._supplemented:
             check_enough(self.working.count, alpha, self.smallest_alpha)
-        limits = self._pointwise(alpha) if largest_t is None else self._joint(alpha, largest_t)
+        limits = self._pointwise(alpha) if family is None else self._joint(alpha, family)
         limits = self._on_own_scale(limits)
         if self._curve is not None:  # a function may lack values where its expansion has them
             lost = np.column_stack(self._own.missing()) >= tail_rank(
@@ -113,9 +124,9 @@ class Inference:
         limits[self._unknown] = np.nan
         return np.clip(limits.T, *self.traits.bounds).T
 
-    def largest_t(self) -> Array:
-        """Return each replicate's largest t statistic."""
-        return self._max_t.pivots.max(axis=1)
+    def family(self) -> Family:
+        """Describe the components for limits that are to cover them together."""
+        return Family(self._max_t.pivots.max(axis=1), len(self.methods))
 
     def p_values(self, null: Array, adjust: str | None = None) -> Array:
         """Return the p-value of each component's null value; NaN where it has no interval."""
@@ -126,7 +137,7 @@ class Inference:
         p_values = np.empty(len(null))
         for columns, procedure in self._procedures:
             p_values[columns] = procedure.p_values(null[columns])
-        p_values[impossible] = self.smallest_alpha
+        p_values[impossible] = self.smallest_p if self.automatic else self.smallest_alpha
         missing = self._own.missing()
         if self._curve is not None:
             against = np.where(null < self.working.estimate, *missing)
@@ -159,7 +170,8 @@ class Inference:
         with np.errstate(invalid="ignore"):
             from_ranks = np.abs(limits(0.6) - limits(1.4)).mean(axis=1) * noise / (0.8 * alpha)
             from_spread = np.diff(limits(1))[:, 0] / np.sqrt(8 * count)
-        error = np.where(self._where(lambda method: method.from_spread), from_spread, from_ranks)
+        by_spread = self._where(lambda method: method.from_spread) | (self.own_shares() < 1)
+        error = np.where(by_spread, from_spread, from_ranks)
         return np.zeros_like(error) if self._exhaustive else error
 
     def on_working_scale(self, null: Array) -> Array:
@@ -195,6 +207,14 @@ class Inference:
         test = self.working.null_imposed
         return test is not None and test.exhaustive
 
+    @property
+    def _supplemented(self) -> bool:
+        return self.automatic and not self._exhaustive
+
+    def _own_share(self, method: Method) -> float:
+        share = own_share(self.working.count, method.enough) if self._supplemented else 1.0
+        return share if method.formula else float(share == 1)  # a test has no limits to mix
+
     @cached_property
     def _procedures(self) -> list[tuple[Array, Procedure]]:
         procedures = []
@@ -202,8 +222,18 @@ class Inference:
             columns = np.flatnonzero(self.methods == name)
             everything = len(columns) == len(self.methods)
             part = self.working if everything else self.working.take(columns)
-            procedures.append((columns, METHODS[name].procedure(part, self.side, self.smallest_p)))
+            procedures.append((columns, self._procedure(METHODS[name], part)))
         return procedures
+
+    def _procedure(self, method: Method, evidence: Evidence) -> Procedure:
+        share = self._own_share(method)
+        if not share:
+            return FromTails(evidence, method.cheap(evidence), self.side, self.smallest_p)
+        own = method.procedure(evidence, self.side, self.smallest_p)
+        if not self._supplemented:
+            return own
+        resolved = 0.0 if method.from_spread else self.smallest_alpha
+        return Supplemented(own, method.cheap, share, resolved, self.smallest_p)
 
     def _where(self, holds: Callable[[Method], bool]) -> Array:
         """Find the components whose method has a property."""
@@ -235,14 +265,15 @@ class Inference:
             one_scale=self.traits.one_scale,
         )
 
-    def _joint(self, alpha: float, largest_t: Array) -> Array:
-        critical = max(Quantiles(largest_t[:, None]).upper(np.asarray(alpha))[0], 0.0)
+    def _joint(self, alpha: float, family: Family) -> Array:
+        critical = family.critical(alpha)
+        if critical is None:
+            return self._pointwise(alpha / family.size)
         wider = self._max_t.limits(critical)
         by_level = ~self._where(lambda method: method.studentized or method.widened)
         if by_level.any() and not self.traits.one_scale:
             # These methods keep their own shape, at the level that the critical value stands for.
-            level = max(float(ndtr(-critical)), 1e-300) * self._n_tails
-            wider[by_level] = self._pointwise(level)[by_level]
+            wider[by_level] = self._pointwise(family.level(alpha, self._n_tails))[by_level]
         return _envelope(self._pointwise(alpha), wider)
 
 

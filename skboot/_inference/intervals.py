@@ -12,6 +12,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 from skboot._inference.evidence import Evidence
 from skboot._inference.jackknife import Jackknife
 from skboot._inference.quantiles import Quantiles
+from skboot._inference.values import root_mean_square
 from skboot._support.types import Array
 
 Limits = Callable[[Array], tuple[Array, Array]]
@@ -31,15 +32,44 @@ def normal(evidence: Evidence) -> Limits:
 
 def student(evidence: Evidence, se: Array | None = None) -> Limits:
     """The normal interval with Student's t in place of z."""
-    estimate = evidence.estimate
     se = evidence.moments()[1] if se is None else se
-    df = with_replicates(evidence.df, evidence.count)
+    return _t_limits(evidence.estimate, se, with_replicates(evidence.df, evidence.count))
 
-    def limits(tail: Array) -> tuple[Array, Array]:
-        margin = np.where(se == 0, 0, stdtrit(df, tail) * se)
-        return estimate + margin, estimate - margin
 
-    return limits
+def cheap(evidence: Evidence) -> Limits:
+    """The t interval from the root mean square of the deviations (Lam 2022).
+
+    They are measured from the estimate, so each replicate is a degree of freedom.
+    """
+    size = root_mean_square(evidence.replicates - evidence.estimate)
+    return _t_limits(evidence.estimate, size, with_replicates(evidence.df, evidence.count + 1))
+
+
+def cheap_studentized(evidence: Evidence) -> Limits:
+    """The same for t statistics, whose size already holds the noise of their standard errors."""
+    statistics, error = t_statistics(evidence)
+    return _cheap_t(evidence, root_mean_square(statistics) * error)
+
+
+def cheap_restricted(evidence: Evidence) -> Limits:
+    """The same for the t statistics under a null value near the limits."""
+    test = evidence.null_imposed
+    assert test is not None
+    near = 2 * root_mean_square(test.statistics(np.zeros(len(evidence.estimate))))
+    size = root_mean_square(np.vstack([test.statistics(near), test.statistics(-near)]))
+    return _cheap_t(evidence, size * evidence.estimate_se)
+
+
+def _cheap_t(evidence: Evidence, se: Array) -> Limits:
+    # The heavier the tails of the t statistics, the less each says of their size.
+    return _t_limits(evidence.estimate, se, evidence.count / (1 + 1 / evidence.df))
+
+
+def jackknife_alone(evidence: Evidence) -> Limits:
+    """The t interval with the jackknife's standard error, which needs no replicates."""
+    jackknife = Jackknife.of(evidence)
+    df = np.minimum(evidence.df, len(jackknife.values) - 1)
+    return _t_limits(evidence.estimate, jackknife.error(), df)
 
 
 def with_replicates(df: Array | float, count: int) -> Array | float:
@@ -146,3 +176,11 @@ def _reflected(estimate: Array, pivots: Array, scale: Array) -> Limits:
 def _times(quantile: Array, scale: Array) -> Array:
     """Multiply, so that an infinite quantile stays infinite at any scale."""
     return quantile * np.where(np.isinf(quantile), 1.0, scale)
+
+
+def _t_limits(estimate: Array, se: Array, df: Array | float) -> Limits:
+    def limits(tail: Array) -> tuple[Array, Array]:
+        margin = np.where(se == 0, 0, stdtrit(df, tail) * se)
+        return estimate + margin, estimate - margin
+
+    return limits

@@ -7,7 +7,9 @@ from scipy.linalg import qr
 from scipy.special import fdtrc, ndtri, stdtr
 
 from skboot._inference.evidence import TAIL, Evidence
+from skboot._inference.few import FEW
 from skboot._inference.intervals import BROKEN_SHARE, t_statistics, widen
+from skboot._inference.quantiles import Quantiles
 from skboot._support.public import public
 from skboot._support.types import Array
 
@@ -28,6 +30,43 @@ class WaldTest(NamedTuple):
     statistic: float
     pvalue: float
     df: int
+
+
+class Family(NamedTuple):
+    """Components that are to be covered together."""
+
+    #: Each replicate's largest t statistic.
+    largest: Array
+    size: int
+
+    def union(self, other: "Family") -> "Family":
+        """Return the family of both."""
+        return Family(np.maximum(self.largest, other.largest), self.size + other.size)
+
+    def critical(self, alpha: float) -> float | None:
+        """Return the critical value, or None where it lies beyond the last replicate.
+
+        Bonferroni's bound then has to do.
+        """
+        count = len(self.largest)
+        if count <= FEW or alpha * (count + 1) < 1 - 1e-9:
+            return None
+        return max(float(Quantiles(self.largest[:, None]).upper(np.asarray(alpha))[0]), 0.0)
+
+    def level(self, alpha: float, n_tails: int) -> float:
+        """Return the error rate at which each component alone has to be covered."""
+        critical = self.critical(alpha)
+        tail = 0.0 if critical is None else float(stdtr(len(self.largest) - 1, -critical))
+        return max(n_tails * tail, alpha / self.size)
+
+
+def externally_studentized(pivots: Array, count: int) -> Array:
+    """Divide each deviation by the spread of the others, given it over that of all `count`.
+
+    The estimate's own error is no part of the spread, so only then are the two alike.
+    """
+    own_part = np.minimum(pivots**2 / count, 0.75)  # or a lone outlier would have no spread left
+    return pivots * np.sqrt((1 - 1 / count) / (1 - own_part))
 
 
 class MaxT:
@@ -61,6 +100,8 @@ class MaxT:
         self.scale = np.ones_like(self.estimate) if one_scale else evidence.moments()[1]
         with np.errstate(invalid="ignore", divide="ignore"):
             pivots = (evidence.replicates - self.estimate) / self.scale
+        if not one_scale:
+            pivots = externally_studentized(pivots, evidence.count)
         if studentize.any():
             statistics, error = t_statistics(evidence)
             pivots = np.where(studentize, statistics, pivots)
@@ -87,10 +128,23 @@ class MaxT:
         p_values = ((largest >= observed[rising]).sum(axis=0) + 1) / (len(largest) + 1)
         adjusted = np.empty_like(p_values)
         adjusted[rising] = np.maximum.accumulate(p_values[::-1])[::-1]
-        return np.maximum(adjusted, unadjusted)
+        # Beyond the last replicate, Holm's bound goes on.
+        beyond = adjusted * (len(largest) + 1) < 1.5
+        return np.maximum(
+            np.where(beyond, np.fmin(adjusted, holm(unadjusted)), adjusted), unadjusted
+        )
 
     def _directed(self, statistics: Array) -> Array:
         return self.side * statistics if self.side else np.abs(statistics)
+
+
+def holm(p_values: Array) -> Array:
+    """Adjust p-values for the family-wise error rate, under any dependence. NaN is no test."""
+    order = np.argsort(p_values)
+    remaining = np.count_nonzero(~np.isnan(p_values)) - np.arange(len(order))
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.maximum.accumulate(remaining * p_values[order])
+    return np.minimum(adjusted, 1)
 
 
 def wald(evidence: Evidence, null: Array) -> WaldTest:
@@ -111,7 +165,8 @@ def wald(evidence: Evidence, null: Array) -> WaldTest:
     if rank > each_df.max() or not np.allclose(along @ axes[:rank], distance, atol=1e-6):
         raise ValueError(
             f"The replicates cannot support a joint test of {len(null)} terms: there are too few "
-            "rows, groups or replicates, or the restrictions contradict each other. Test fewer."
+            "rows, groups or replicates, or the restrictions contradict each other. Test fewer, "
+            "or use p_values(adjust='stepdown')."
         )
     statistic = float(np.sum((along / singular[:rank]) ** 2) * (len(deviations) - 1))
     independent = np.sort(qr(axes[:rank], mode="r", pivoting=True)[1][:rank])

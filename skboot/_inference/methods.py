@@ -8,6 +8,7 @@ import numpy as np
 
 from skboot._inference import intervals
 from skboot._inference.evidence import Evidence
+from skboot._inference.few import ENOUGH
 from skboot._inference.procedures import FromTails, Procedure, Restricted
 
 Formula = Callable[[Evidence], intervals.Limits]
@@ -56,6 +57,9 @@ class Method:
     folded: bool = False
     #: The formula for one limit alone, if that is another.
     one_sided: Formula | None = None
+    #: What "auto" mixes it with while there are not `enough` replicates.
+    cheap: Formula = intervals.cheap
+    enough: int = ENOUGH
 
     @property
     def studentized(self) -> bool:
@@ -77,16 +81,25 @@ class Method:
 METHODS = {
     "normal": Method(intervals.normal, from_spread=True),
     "t": Method(intervals.student, from_spread=True, widened=True),
-    "jackknife-t": Method(intervals.jackknife_t, JACKKNIFE, from_spread=True),
+    "jackknife-t": Method(
+        intervals.jackknife_t, JACKKNIFE, from_spread=True, cheap=intervals.jackknife_alone
+    ),
     "pivotal": Method(intervals.pivotal),
     "basic": Method(intervals.pivotal),
     "percentile": Method(intervals.percentile),
     "bca": Method(intervals.bca, JACKKNIFE),
-    "expanded-bca": Method(partial(intervals.expanded, intervals.bca), JACKKNIFE, widened=True),
-    "expanded-percentile": Method(partial(intervals.expanded, intervals.percentile), widened=True),
-    "studentized": Method(intervals.studentized, REPLICATE_SE),
-    "symmetric": Method(
-        intervals.symmetric, REPLICATE_SE, folded=True, one_sided=intervals.studentized
+    # The bias correction is itself noisy.
+    "expanded-bca": Method(
+        partial(intervals.expanded, intervals.bca), JACKKNIFE, widened=True, enough=199
     ),
-    "restricted": Method(None, NULL_IMPOSED, folded=True),
+    "expanded-percentile": Method(partial(intervals.expanded, intervals.percentile), widened=True),
+    "studentized": Method(intervals.studentized, REPLICATE_SE, cheap=intervals.cheap_studentized),
+    "symmetric": Method(
+        intervals.symmetric,
+        REPLICATE_SE,
+        folded=True,
+        one_sided=intervals.studentized,
+        cheap=intervals.cheap_studentized,
+    ),
+    "restricted": Method(None, NULL_IMPOSED, folded=True, cheap=intervals.cheap_restricted),
 }

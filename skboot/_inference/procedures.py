@@ -17,13 +17,14 @@ class Procedure(ABC):
     """An interval method on given evidence, for a given alternative."""
 
     def __init__(self, evidence: Evidence, side: int):
+        self.evidence = evidence
         self.estimate = evidence.estimate
         self.allowances = evidence.traits.allowances
         self.side = side
         self.n_tails = 1 if side else 2
 
     @abstractmethod
-    def limits(self, alpha: float) -> tuple[Array, Array]:
+    def limits(self, alpha: Array | float) -> tuple[Array, Array]:
         """Return lower and upper limits. A one-sided interval uses only one of them."""
 
     @abstractmethod
@@ -38,7 +39,11 @@ class Procedure(ABC):
         return lower, upper
 
     def _invert(
-        self, limits: Callable[[Array], tuple[Array, Array]], null: Array, smallest: float
+        self,
+        limits: Callable[[Array], tuple[Array, Array]],
+        null: Array,
+        smallest: float,
+        largest: float = 1.0,
     ) -> Array:
         """Find each p-value by bisection, on a logarithmic scale."""
 
@@ -47,10 +52,10 @@ class Procedure(ABC):
             return ((null < lower) & (self.side >= 0)) | ((null > upper) & (self.side <= 0))
 
         low = np.full(len(null), smallest)
-        high = np.ones(len(null))
+        high = np.full(len(null), largest)
         at_once = rejects(low)
         for _ in range(50):
-            middle = np.sqrt(low) * np.sqrt(high)
+            middle = np.minimum(np.sqrt(low) * np.sqrt(high), largest)
             rejected = rejects(middle)
             low = np.where(rejected, low, middle)
             high = np.where(rejected, middle, high)
@@ -96,8 +101,9 @@ class Restricted(Procedure):
         self.se = evidence.estimate_se
         self.no_replicates = np.isnan(evidence.replicates).all(axis=0)
 
-    def limits(self, alpha: float) -> tuple[Array, Array]:
-        """Return lower and upper limits."""
+    def limits(self, alpha: Array | float) -> tuple[Array, Array]:
+        """Return lower and upper limits, at one `alpha` for all components."""
+        alpha = float(alpha)
 
         def margin(sign: int) -> Array:
             if self.side == -sign:

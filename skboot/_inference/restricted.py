@@ -38,6 +38,10 @@ class NullImposed:
         factors[[0, 3], :, 0] = signs
         return replace(self, polynomials=self.polynomials * factors)
 
+    def statistics(self, t: Array) -> Array:
+        """Return the replicates' statistics at each term's `t`, one replicate a row."""
+        return _statistics(self.polynomials, t[:, None]).T
+
     def p_values(self, t: Array, side: int) -> Array:
         """Test at each term's `t`. `side` is 1 against greater values, -1 against less, or 0."""
         excess = _excess(self.polynomials, t[:, None], side)
@@ -63,11 +67,15 @@ class NullImposed:
         return (1 + two_sided) / self.polynomials.shape[2] if self.exhaustive else 0.0
 
 
-def _excess(polynomials: Array, t: Array | float, side: int) -> Array:
-    """Return how far each replicate's statistic lies beyond the sample's; ties count as beyond."""
+def _statistics(polynomials: Array, t: Array | float) -> Array:
     n0, n1, d0, d1, d2 = polynomials
     with np.errstate(invalid="ignore", divide="ignore"):
-        statistic = (n0 + n1 * t) / np.sqrt(np.maximum(d0 + (d1 + d2 * t) * t, 0))
+        return (n0 + n1 * t) / np.sqrt(np.maximum(d0 + (d1 + d2 * t) * t, 0))
+
+
+def _excess(polynomials: Array, t: Array | float, side: int) -> Array:
+    """Return how far each replicate's statistic lies beyond the sample's; ties count as beyond."""
+    statistic = _statistics(polynomials, t)
     gap = side * (statistic - t) if side else np.abs(statistic) - np.abs(t)
     return gap + _TIES * np.abs(t)
 

@@ -118,7 +118,7 @@ class BootstrapResult(Stored):
         ndarray of shape ``(*estimate.shape, 2)``
         """
         inference = self._inference(method, alternative)
-        limits = inference.conf_int(alpha, inference.largest_t() if simultaneous else None)
+        limits = inference.conf_int(alpha, inference.family() if simultaneous else None)
         return limits.reshape(*self._components.shape, 2)
 
     def p_values(
@@ -354,7 +354,7 @@ class BootstrapResult(Stored):
         return BootstrapResult(self._evidence, self._components, provenance)
 
     def _derived(self, evidence: Evidence, components: Components) -> "BootstrapResult":
-        return BootstrapResult(evidence, components, replace(self._provenance, raw_replicates=None))
+        return BootstrapResult(evidence, components, self._provenance)
 
 
 def _named_weights(series: Numbers) -> bool:

@@ -7,6 +7,7 @@ from html import escape
 
 import numpy as np
 
+from skboot._inference.few import MANY, extra_width
 from skboot._storage.state import Stored
 from skboot._support.public import public
 from skboot._support.text import align, shorten_all
@@ -107,13 +108,21 @@ class Summary(Stored):
         with np.errstate(invalid="ignore", divide="ignore"):
             share = self.monte_carlo_error / (self.columns["upper"] - self.columns["lower"])
         if (share := share[np.isfinite(share) & (share > 0)]).size:
-            notes.append(
-                f"Another seed would move a limit by about {np.median(share):.1%} of the "
-                "interval's width."
-            )
+            notes.append(self._monte_carlo_note(float(np.median(share))))
         if len(self.names) > _MAX_ROWS:
             notes.append(f"{len(self.names)} rows in all; to_pandas() has every one.")
         return notes
+
+    def _monte_carlo_note(self, share: float) -> str:
+        note = f"Another seed would move a limit by about {share:.1%} of the interval's width."
+        if 4 * self.n_resamples > MANY:
+            return note
+        extra = extra_width(self.n_resamples, self.alpha)
+        narrower = f", and the intervals about {1 - 1 / (1 + extra):.0%} narrower" * (extra > 0.005)
+        steadier = share * np.sqrt(self.n_resamples / MANY)
+        return (
+            f"{note} More replicates (n_resamples={MANY}) would make that {steadier:.1%}{narrower}."
+        )
 
     def _rows(self) -> list[list[str]]:
         keys = ["estimate", "se", "bias", "lower", "upper"]

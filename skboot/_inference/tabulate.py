@@ -78,6 +78,10 @@ def _describe(inference: Inference, labels: Array) -> str:
     methods = inference.methods
     usual, *others = sorted(dict.fromkeys(methods), key=lambda name: -(methods == name).sum())
     text = "; ".join([usual, *(f"{m} for {listing(labels[methods == m], 3)}" for m in others)])
+    if (shares := inference.own_shares()).max() == 0:
+        text = "t, for few replicates"
+    elif shares.min() < 1:
+        text += ", mixed with t for few replicates"
     return f"{text}, on the log scale" if inference.traits.log_scale else text
 
 
@@ -86,11 +90,11 @@ def _doubts(
 ) -> dict[str, Array]:
     """Return each sentence that a summary may add, with the components that it holds for."""
     replicates = evidence.replicates
-    bias, se = evidence.moments()
+    se = evidence.moments()[1]
     ties = evidence.ties()
     varies = se > ties
     no_width = limits[:, 1] <= limits[:, 0] + ties
-    biased = varies & (np.abs(bias) > se) & (evidence.traits.rule is not Rule.SUBSAMPLE)
+    biased = varies & evidence.biased() & (evidence.traits.rule is not Rule.SUBSAMPLE)
     doubts = {
         "The interval of {} has no width: it does not vary here, but may in new data.": (
             no_width & ~varies

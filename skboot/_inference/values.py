@@ -132,3 +132,9 @@ def spread(deviations: Array, count: Array) -> Array:
 def count_by_column(mask: Array) -> Array:
     """Count the true entries of each column. Usually there are none, which is quick to see."""
     return mask.sum(axis=0) if mask.any() else np.zeros(mask.shape[1:], dtype=int)
+
+
+def root_mean_square(values: Array) -> Array:
+    """Return that of each column's finite values."""
+    finite = np.isfinite(values)
+    return spread(np.where(finite, values, 0.0), count_by_column(finite) + 1)

@@ -12,19 +12,20 @@ from skboot._support.types import Array
 from skboot.schemes._streams import Purpose
 from skboot.schemes._units import Units
 
-_FOLDS = 10
+#: The same for any number of replicates, which then extend one another.
+FOLDS = 5
 
 
 def cross_fit(
     fitter: Fitter, data: TrainingData, units: Units, classes: Array | None, n_jobs: int | None
 ) -> Array:
     """Return held-out predictions, or class probabilities, of shape (n_rows, n_outputs)."""
-    n_folds = min(units.count, _FOLDS)
+    n_folds = min(units.count, FOLDS)
     order = fitter.streams.generator(Purpose.FOLDS).permutation(units.count)
     folds = units.spread(order % n_folds)
     batch = run(Task(partial(_held_out, fitter, data, folds, classes), 1), n_folds, n_jobs)
     for error, _ in batch.failures.most_common():
-        error.add_note("skboot was refitting the model without a tenth of the rows, for residuals.")
+        error.add_note("skboot was refitting the model without a fifth of the rows, for residuals.")
         raise error
     return batch.values.sum(axis=0)
 

@@ -10,7 +10,7 @@ from skboot._data.tables import in_double_precision
 from skboot._data.training import TrainingData
 from skboot._linalg.leverage import Leverage
 from skboot._linalg.penalty import Penalty
-from skboot._models.cross_fit import cross_fit
+from skboot._models.cross_fit import FOLDS, cross_fit
 from skboot._models.fitter import Fitter
 from skboot._models.fixed_design import RowCheck, check_fixed, standardised_columns
 from skboot._models.pilot import LeastSquaresPilot, ModelPilot, make_pilot
@@ -67,9 +67,17 @@ class FullFit:
         # A sandwich holds for rows and columns that y has had no part in choosing.
         self.linear = None if self.fit.parts.supervised else self.fit.objective.linear_fit()
         self.pilot: LeastSquaresPilot | ModelPilot | None = None
+        #: How often the model has been fitted.
+        self.n_fits = 1
         self.draws = options.draw(SchemeInput(self.units, self._series, self._make_pilot))
         if self.draws.reweights:
             check_reweightable(self.fitter.model, scheme.name, row_scheme_for(scheme))
+
+    def resize(self, count: int) -> None:
+        """Settle the number of replicates."""
+        if count != self.options.n_resamples:
+            self.options = replace(self.options, n_resamples=count)
+            self.draws = self.options.draw(SchemeInput(self.units, self._series, self._make_pilot))
 
     def batched(self, steps_are_read: bool) -> Batched:
         """Return the batched solver, or raise the reason why there is none."""
@@ -121,7 +129,8 @@ class FullFit:
 
     def _make_pilot(self, additive: bool = True) -> LeastSquaresPilot | ModelPilot:
         scheme = self.options.scheme
-        self.pilot = make_pilot(self.fit, scheme, additive, self.units, cache(self._cross_fit))
+        if self.pilot is None:
+            self.pilot = make_pilot(self.fit, scheme, additive, self.units, cache(self._cross_fit))
         return self.pilot
 
     def _cross_fit(self) -> Array:
@@ -129,6 +138,7 @@ class FullFit:
         data = replace(self.data, y=self.fit.design.y.reshape(self.data.y.shape))
         classes = getattr(self.fit.model, "classes_", None)
         fitter = self.fitter.for_transformed_y
+        self.n_fits += FOLDS
         return cross_fit(fitter, data, self.units, classes, self.options.n_jobs)
 
     def _series(self) -> Array:

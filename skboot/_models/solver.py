@@ -1,5 +1,6 @@
 """The solver of a wrapped model: batched where it can be, and refitted where it has to be."""
 
+from collections.abc import Iterator
 from copy import copy, deepcopy
 from functools import partial
 from itertools import repeat
@@ -60,7 +61,9 @@ class ModelSolver(Solver):
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         if self.batched is None:
-            return Task(partial(self._refitted, draws), LOOP_BATCH)
+            return Task(
+                partial(self._refitted, draws), LOOP_BATCH, None, partial(self._each_refit, draws)
+            )
         fast = self.batched.solver.task(draws)
         compute = partial(self._batched, draws, fast)
         if self.statistic is None or not self.statistic.reads_data or fast.cost is None:
@@ -122,14 +125,17 @@ class ModelSolver(Solver):
         return Batch.of_each(compute, enumerate(resamples), self.observed.raw[0].shape)
 
     def _refitted(self, draws: Draws, batch: range) -> Batch:
+        return Batch.join(list(self._each_refit(draws, batch)))
+
+    def _each_refit(self, draws: Draws, batch: range) -> Iterator[Batch]:
         def compute(item: tuple[int, Resample]) -> Replicate:
             index, resample = item
             # The jackknife measures the effect of rows, so it holds the model's seed fixed.
             fit = self.fitter.refit(resample, index + 1 if draws.random else 0, draws.fraction)
             return self._read(fit, resample)
 
-        items = zip(batch, draws.resamples(batch), strict=True)
-        return Batch.of_each(compute, items, self.observed.raw[0].shape)
+        for item in zip(batch, draws.resamples(batch), strict=True):
+            yield Batch.of_each(compute, [item], self.observed.raw[0].shape)
 
     def _read(self, fit: Fit, resample: Resample) -> Replicate:
         terms = self.terms

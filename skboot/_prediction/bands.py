@@ -6,13 +6,15 @@ from functools import reduce
 from math import prod
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from skboot._data.tables import row_chunks
 from skboot._inference.evidence import TAIL, Centring, Evidence
+from skboot._inference.few import ENOUGH
 from skboot._inference.inference import Inference, check_alpha
 from skboot._inference.intervals import widen, with_replicates
 from skboot._inference.jackknife import Jackknife
+from skboot._inference.joint import Family
 from skboot._inference.methods import JACKKNIFE, METHODS
 from skboot._inference.traits import Rule, Traits
 from skboot._inference.values import Values
@@ -65,11 +67,9 @@ class Bands:
         """Return those of each prediction's standard error, as a flat array."""
         return np.concatenate([self._df(part) for part in self._chunks(X, 400)])
 
-    def can_give(self, alpha: float) -> bool:
-        """Tell whether there are replicates enough for automatic limits."""
-        studentized = self.linear is not None and self.linear.coefficients.estimate_se is not None
-        by_spread = self.rule in (Rule.COEFFICIENTS, Rule.JACKKNIFED) and not studentized
-        return by_spread or alpha * (len(self.replicates) + 1) >= 2
+    def is_steady(self, alpha: float) -> bool:
+        """Tell whether the band owes its width to the data, more than to too few replicates."""
+        return self.rule is not Rule.IRREGULAR or alpha * (len(self.replicates) + 1) >= 2
 
     def conf_int(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
         """Return limits of shape (n_rows, *shape, 2)."""
@@ -89,7 +89,7 @@ class Bands:
     ) -> Array:
         coefficients = linear.coefficients
         by_t = coefficients.estimate_se is None and coefficients.traits.rule is Rule.COEFFICIENTS
-        if by_t and method == "auto" and (band := self._shortcut(coefficients)):
+        if by_t and self._is_plain_t(method) and (band := self._shortcut(coefficients)):
             df = np.concatenate([linear.df(part) for part in self._chunks(X, 50)])
             if df.min(initial=np.inf) >= 4:  # so no unit dominates any row
                 return linear.to_means(self._t_limits(band, X, alpha, df, simultaneous))
@@ -116,7 +116,7 @@ class Bands:
         return np.repeat((shares >= TAIL) & (shares < 1), prod(self.shape) // linear.n_outputs)
 
     def _as_predictions(self, X: Table, alpha: float, method: str, simultaneous: bool) -> Array:
-        by_t = method == "t" or (method == "auto" and self.rule is Rule.COEFFICIENTS)
+        by_t = method == "t" or (self._is_plain_t(method) and self.rule is Rule.COEFFICIENTS)
         if (by_t or method == "normal") and (band := self._linear()):
             df = self.degrees_of_freedom(X) if by_t else None
             return self._t_limits(band, X, alpha, df, simultaneous)
@@ -143,10 +143,13 @@ class Bands:
             for part in self._chunks(X, n_arrays * len(self.replicates)):
                 yield Inference(evidence(part), method, "two-sided")
 
-        largest = (
-            reduce(np.maximum, (part.largest_t() for part in results())) if simultaneous else None
+        family = (
+            reduce(Family.union, (part.family() for part in results())) if simultaneous else None
         )
-        return np.concatenate([part.conf_int(alpha, largest) for part in results()])
+        return np.concatenate([part.conf_int(alpha, family) for part in results()])
+
+    def _is_plain_t(self, method: str) -> bool:
+        return method == "auto" and len(self.replicates) >= ENOUGH
 
     def _shortcut(self, coefficients: Evidence) -> LinearBand | None:
         """Return the band of the linear predictor, if no replicate lacks a coefficient."""
@@ -161,12 +164,17 @@ class Bands:
         self, band: LinearBand, X: Table, alpha: float, df: Array | None, simultaneous: bool
     ) -> Array:
         """Return the t interval, or without `df` the normal one, from the covariance alone."""
-        z = band.critical(X, alpha) if simultaneous else 0.0
-        if df is None:
-            critical = np.maximum(z, -ndtri(alpha / 2))
-        else:
-            pointwise = -stdtrit(with_replicates(df, len(self.replicates)), alpha / 2)
-            critical = np.maximum(pointwise, widen(z, df) if z else 0)
+        count = len(self.replicates)
+        joint: Array | float = 0.0
+        if simultaneous:
+            family = band.family(X)
+            largest = family.critical(alpha)
+            if df is None or largest is None:
+                alpha = min(alpha, family.level(alpha, n_tails=2))
+            else:
+                joint = widen(largest, df)
+        in_all = np.inf if df is None else with_replicates(df, count)
+        critical = np.maximum(-stdtrit(in_all, alpha / 2), joint)
         estimate, se = band.estimate_and_error(X)
         return estimate.reshape(-1, 1) + np.outer(critical * se.ravel(), [-1, 1])
 

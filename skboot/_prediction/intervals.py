@@ -79,7 +79,7 @@ class NewObservations:
         # Where the fit's own error is most of the whole, its calibrated band can be the wider one.
         room = np.minimum(estimate - limits[..., 0], limits[..., 1] - estimate)
         near = self._near_the_band(X, se, room, alpha)
-        if self.of_mean and len(near) and self.of_mean.can_give(alpha):
+        if self.of_mean and len(near) and self.of_mean.is_steady(alpha):
             band = self.of_mean.conf_int(take(X, near), alpha, "auto", False)
             # It is infinite where the replicates lack a level, which these errors do not.
             band = np.where(np.isinf(band), np.nan, band).reshape(len(near), -1, 2)

@@ -8,9 +8,9 @@ import numpy as np
 
 from skboot._data.tables import row_chunks
 from skboot._inference.evidence import Centring
-from skboot._inference.inference import check_enough
-from skboot._inference.quantiles import Quantiles
+from skboot._inference.joint import Family, externally_studentized
 from skboot._prediction.predictors import LinearFits, ModelFits
+from skboot._support.compat import num_samples
 from skboot._support.types import Array, Matrix, Table
 
 
@@ -57,16 +57,16 @@ class LinearBand:
         estimates, errors = zip(*parts, strict=True)
         return np.concatenate(estimates), np.concatenate(errors)
 
-    def critical(self, X: Table, alpha: float) -> float:
-        """Return the 1 - alpha quantile of the largest standardised deviation over the rows."""
+    def family(self, X: Table) -> Family:
+        """Describe the rows for a band that is to cover them together."""
         count = self.deviations.shape[1]
-        check_enough(count, alpha, 2 / (count + 1))
         largest = np.zeros(count)
         for design in self._designs(X, count):
             for moves, error in zip(self.deviations, self._error(design).T, strict=True):
                 pivots = (design * (1 / np.where(error > 0, error, np.inf))[:, None]) @ moves.T
                 largest = np.maximum(largest, np.abs(pivots, out=pivots).max(axis=0))
-        return float(Quantiles(largest[:, None]).upper(np.asarray(alpha))[0])
+        size = num_samples(X) * self.full.n_outputs
+        return Family(externally_studentized(largest, count), size)
 
     @cached_property
     def _factors(self) -> Array:

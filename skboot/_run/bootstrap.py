@@ -215,8 +215,7 @@ def _calling(
 
 def _remark_on_ids(result: BootstrapResult, kept: list[IdColumn]) -> BootstrapResult:
     """Say that copies of a group share ids, and warn if that seems to have merged them."""
-    with np.errstate(invalid="ignore"):
-        merged = bool(np.any(np.abs(result.bias) > result.standard_error)) if kept else False
+    merged = bool(kept) and bool(result._evidence.biased().any())
     names = [column.name for column in kept if column.declared or merged]
     if not names:
         return result

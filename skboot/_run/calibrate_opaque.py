@@ -13,6 +13,7 @@ import numpy as np
 from skboot._inference.auto import moves_in_jumps
 from skboot._inference.derive import agree
 from skboot._inference.evidence import Evidence
+from skboot._inference.few import ENOUGH
 from skboot._inference.jackknife import Jackknife
 from skboot._inference.values import Values, centre
 from skboot._run.calibrate_statistic import is_wanted, with_own_se
@@ -56,7 +57,8 @@ def with_estimated_se(
     if (needy := curved & (df < _MANY_DF)).any() and draws.units.count < _MANY_UNITS:
         replicate_se = _refined(evidence, replicate_se, needy, solver, draws, options)
     # A bootstrap-t limit knows no range. What is curved and never nears 0 is taken to end there.
-    low = np.where(curved & (evidence.replicates > 0).all(axis=0), 0.0, -np.inf)
+    positive = curved & (evidence.replicates > 0).all(axis=0)
+    low = np.where(positive & (evidence.count >= ENOUGH), 0.0, -np.inf)
     return replace(
         evidence,
         estimate_se=estimate_se,
@@ -86,9 +88,8 @@ def _follows(expansion: Evidence, evidence: Evidence) -> Array:
     one, other = (centre(each.replicates)[1].T for each in (expansion, evidence))
     with np.errstate(invalid="ignore", divide="ignore"):
         correlation = np.vecdot(one, other) / np.sqrt(np.vecdot(one, one) * np.vecdot(other, other))
-    bias, se = evidence.moments()
     # Tied data make any jackknife look as if it moved in jumps.
-    return (correlation > np.where(moves_in_jumps(evidence), 0.95, 0.7)) & (np.abs(bias) < se)
+    return (correlation > np.where(moves_in_jumps(evidence), 0.95, 0.7)) & ~evidence.biased()
 
 
 def _refined(

@@ -42,7 +42,7 @@ def with_nested_se(evidence: Evidence, solver: Solver, draws: Draws, options: Op
     nested = draws.nested(NESTED_SIZE, options.streams)
     assert nested is not None
     task = solver.values_only().task(nested)
-    inner = options.run(task, nested.count, progress=True).as_values().known()
+    inner = options.run(task, nested.count, progress=True, stage="nested").as_values().known()
     inner = inner[:, : len(evidence.estimate)].reshape(draws.count, NESTED_SIZE, -1)
     replicate_se = spread(*centre(inner.swapaxes(0, 1))[1:]) * draws.rescale
     return replace(evidence, estimate_se=evidence.moments()[1], replicate_se=replicate_se)

@@ -1,16 +1,22 @@
 """The resampling settings that all front ends share."""
 
 from dataclasses import dataclass
+from math import inf
 from numbers import Integral
+from time import time
 
 from skboot._solvers.batch import Batch
 from skboot._solvers.engine import Task, run
+from skboot._solvers.finished import Finished
 from skboot._support.checks import check_option
 from skboot._support.types import Seed
 from skboot.schemes._base import Scheme, SchemeInput, draw
 from skboot.schemes._draws import Draws
 from skboot.schemes._names import as_scheme
 from skboot.schemes._streams import Streams
+
+#: The name of the stage that computes the replicates themselves.
+REPLICATES = "replicates"
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,13 @@ class Options:
     n_jobs: int | None
     streams: Streams
     verbose: bool
+    #: The time after which no replicate starts.
+    deadline: float = inf
+    #: The finished part of each stage of the run, by name, if it can be resumed.
+    stages: dict[str, Finished] | None = None
+    #: Where each evaluation is a model's fit, how many are spent beside the replicates and the
+    #: jackknife.
+    other_fits: int | None = None
 
     @classmethod
     def check(
@@ -48,6 +61,18 @@ class Options:
         """Ask the scheme for its draws."""
         return draw(self.scheme, data, self.n_resamples, self.streams)
 
-    def run(self, task: Task, count: int, progress: bool = False) -> Batch:
-        """Run a task on the workers."""
-        return run(task, count, self.n_jobs, self.verbose and progress)
+    def run(
+        self, task: Task, count: int, progress: bool = False, stage: str | None = None
+    ) -> Batch:
+        """Run a task on the workers. A named `stage` goes on from where it was."""
+        return run(task, count, self.n_jobs, self.verbose and progress, self._finished(stage))
+
+    def run_in_time(self, task: Task, count: int, share: float) -> Batch:
+        """Compute the replicates that start within a `share` of the time that is left."""
+        deadline = time() + share * (self.deadline - time())
+        return run(task, count, self.n_jobs, self.verbose, self._finished(REPLICATES), deadline)
+
+    def _finished(self, stage: str | None) -> Finished | None:
+        if stage is None or self.stages is None:
+            return None
+        return self.stages.setdefault(stage, Finished())

@@ -1,6 +1,8 @@
 """The one run under every front end: jackknife, replicates and their standard errors."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from skboot._linalg.leverage import Leverage
 from skboot._run.calibrate_linear import calibrate_linear
 from skboot._run.calibrate_opaque import with_estimated_se
 from skboot._run.calibrate_statistic import (
+    NESTED_SIZE,
     wants_own_se,
     with_nested_se,
     with_own_se,
@@ -18,6 +21,7 @@ from skboot._run.calibrate_statistic import (
 from skboot._run.options import Options
 from skboot._solvers.base import Solver
 from skboot._solvers.batch import Batch
+from skboot._support.types import Array
 from skboot.schemes._draws import Draws
 from skboot.schemes._jackknife import jackknife
 from skboot.schemes._units import Units
@@ -91,24 +95,27 @@ def resample(
     check_size(draws.count, solver.observed.raw.size)
     if options.studentize is True and not (solver.linear and draws.replaces_responses):
         _check_can_nest(draws)  # before the work, if it is sure to come to that
-    # The jackknife comes first, since it tells whether the replicates need studentizing.
-    left_out = jackknife(draws, options.n_resamples, options.streams)
-    deletions = options.run(solver.task(left_out), left_out.count)
-    deleted = deletions.as_values()
-    influence = Jackknife(solver.observed.known()[0], deleted.known(), left_out.units.strata)
-    df = influence.df(np.full(len(influence.estimate), draws.independent_units.df))
-
-    own_se = wants_own_se(solver, draws, df, options)
-    batch = options.run(solver.task(draws, with_se=own_se), draws.count, progress=True)
+    delete = partial(_deletions, solver, draws)
+    # The jackknife comes first, since it tells whether the replicates need studentizing. Under a
+    # deadline it has to wait, as its size follows their number.
+    deletions = delete(options) if options.deadline == np.inf else None
+    own_se = deletions is not None and wants_own_se(solver, draws, deletions.df, options)
+    nests = options.studentize is True and solver.linear is None and not own_se
+    task = solver.task(draws, with_se=own_se)
+    batch = options.run_in_time(task, draws.count, 1 / (1 + NESTED_SIZE * nests))
     raise_if_hopeless(batch)
+    if (count := len(batch.values)) < draws.count:
+        draws = replace(draws, count=count)
+        options = replace(options, n_resamples=count)
+    deletions = deletions or delete(options)
     centring = Centring(draws.rescale, recentre)
     raw = batch.as_values()
     evidence = Evidence(
         observed=solver.observed,
         resampled=replace(raw, raw=centring(solver.observed.raw, raw.raw)),
-        jackknife=deleted if draws.fraction == 1 else None,
-        jackknife_strata=influence.strata,
-        df=df,
+        jackknife=deletions.batch.as_values() if draws.fraction == 1 else None,
+        jackknife_strata=deletions.units.strata,
+        df=deletions.df,
     )
 
     extra = None
@@ -116,7 +123,7 @@ def resample(
         if n_own is not None:
             evidence, extra = evidence.take(slice(n_own)), evidence.take(slice(n_own, None))
         evidence = calibrate_linear(
-            evidence, solver.linear, draws, batch, left_out.units, options, wild_leverage
+            evidence, solver.linear, draws, batch, deletions.units, options, wild_leverage
         )
     elif own_se:
         evidence = with_own_se(evidence, solver, draws, batch)
@@ -133,9 +140,26 @@ def resample(
         n_rows=draws.units.n_rows,
         n_groups=None if draws.units.codes is None else draws.units.count,
         entropy=options.streams.entropy,
-        raw_replicates=raw,
     )
-    return Run(evidence, extra, provenance, draws, centring, batch, deletions, left_out.units)
+    return Run(
+        evidence, extra, provenance, draws, centring, batch, deletions.batch, deletions.units
+    )
+
+
+class _Deletions(NamedTuple):
+    batch: Batch
+    units: Units
+    #: The degrees of freedom of each component's standard error.
+    df: Array
+
+
+def _deletions(solver: Solver, draws: Draws, options: Options) -> _Deletions:
+    left_out = jackknife(draws, options.n_resamples, options.streams, options.other_fits)
+    stage = f"jackknife of {left_out.count}"
+    batch = options.run(solver.task(left_out), left_out.count, stage=stage)
+    values = Jackknife(solver.observed.known()[0], batch.as_values().known(), left_out.units.strata)
+    df = values.df(np.full(len(values.estimate), draws.independent_units.df))
+    return _Deletions(batch, left_out.units, df)
 
 
 def _check_can_nest(draws: Draws) -> None:
@@ -146,14 +170,19 @@ def _check_can_nest(draws: Draws) -> None:
         )
 
 
+def most_replicates(n_components: int) -> int:
+    """Return how many replicates fit in memory."""
+    return _MOST_BYTES // (8 * max(n_components, 1))
+
+
 def check_size(count: int, n_components: int) -> None:
     """Refuse a run whose replicates would not fit in memory."""
-    each = 8 * max(n_components, 1)
-    if count * each > _MOST_BYTES:
+    if count > (most := most_replicates(n_components)):
+        size = 8 * count * n_components
         raise ValueError(
-            f"{count} replicates of {n_components} components would take "
-            f"{count * each / 2**30:.1f} GiB, above the limit of {_MOST_BYTES / 2**30:g} GiB. "
-            f"Lower n_resamples to {_MOST_BYTES // each} or less, or compute fewer components."
+            f"{count} replicates of {n_components} components would take {size / 2**30:.1f} GiB, "
+            f"above the limit of {_MOST_BYTES / 2**30:g} GiB. Lower n_resamples to {most} or less, "
+            "or compute fewer components."
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from skboot._inference.values import Values
+from skboot._storage.state import stored_as
 from skboot._support.types import Array
 from skboot._support.warnings import Tally, record
 
@@ -37,6 +38,10 @@ _FILLS = {
 }
 
 
+stored_as("tally")(Tally)
+
+
+@stored_as("batch")
 @dataclass
 class Batch:
     """What some replicates gave. Each array has one replicate a row."""
@@ -113,8 +118,9 @@ class Batch:
 
     def count_events_of(self, other: "Batch") -> None:
         """Add another batch's failures and warnings."""
-        self.failures.update(other.failures)
-        self.warnings.update(other.warnings)
+        if other.failures.counts or other.warnings.counts:
+            self.failures.update(other.failures)
+            self.warnings.update(other.warnings)
 
     def as_values(self) -> Values:
         """Return the values for inference, where a separated term is infinite."""

@@ -1,12 +1,14 @@
 """The only loop over batches, joblib call and progress bar."""
 
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from math import ceil
-from threading import Event
+from itertools import islice
+from math import ceil, inf
+from time import time
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
@@ -14,11 +16,12 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
 from skboot._solvers.batch import Batch
+from skboot._solvers.finished import Finished, Piece
+from skboot._solvers.schedule import Schedule, may_start
 from skboot._support.threads import one_blas_thread
 
 #: Operations below which threads spend more on waiting for the GIL than they save.
 _WORTH_THREADS = 1e8
-_PROGRESS_STEPS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,92 +33,176 @@ class Task:
     #: Rough operations a replicate, for NumPy code that releases the GIL. None means Python
     #: code of unknown cost, which needs processes.
     cost: float | None = None
+    #: Yields the same replicates singly, where each is too costly to lose.
+    one_by_one: Callable[[range], Iterator[Batch]] | None = None
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend sends a large argument once, and it cannot see the data in here.
         return 2**20
 
 
-Work = Callable[..., Batch]
-Batches = Generator[Batch, None, None]
+#: Takes a finished piece.
+Keep = Callable[[Piece], None]
 
 
-def run(task: Task, count: int, n_jobs: int | None = None, verbose: bool = False) -> Batch:
-    """Compute `count` replicates."""
+def run(
+    task: Task,
+    count: int,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    finished: Finished | None = None,
+    deadline: float = inf,
+) -> Batch:
+    """Compute `count` replicates, or as many as start before the `deadline`.
+
+    Those that are `finished` are not computed again, and new ones join them as they arrive.
+    """
     backend = get_active_backend(prefer=None if task.cost is None else "threads")[0]
-    workers = effective_n_jobs(n_jobs)
     threads = getattr(backend, "uses_threads", False)
-    if threads and task.cost is not None and task.cost * count < _WORTH_THREADS:
+    done = Finished() if finished is None else finished
+    left = sum(map(len, done.missing(count)))
+    workers = min(effective_n_jobs(n_jobs), left)
+    if threads and task.cost is not None and task.cost * left < _WORTH_THREADS:
         workers = 1
-    parts = max(_job_count(task, count, workers, threads), _PROGRESS_STEPS * verbose)
-    jobs = _split(range(count), ceil(count / parts))
-    work = partial(_work, config=get_config())
-    if workers == 1 or len(jobs) == 1:
-        done = (work(task, job) for job in jobs)
-    elif threads:
-        done = _on_threads(work, task, jobs, workers)
-    elif backend.supports_return_generator:
-        done = _on_workers(work, task, jobs, workers)
-    else:  # the multiprocessing backend can neither stream results nor pickle closures
-        sent = wrap_non_picklable_objects(task, keep_wrapper=False)
-        done = (batch for batch in Parallel(workers)(delayed(work)(sent, job) for job in jobs))
-    with closing(done):
-        return Batch.join(list(_with_progress(done, jobs) if verbose else done))
+
+    def schedule() -> Schedule:
+        size = _job_size(task, left, workers, threads, resumable=finished is not None or verbose)
+        return Schedule(done.missing(count), workers, size, deadline)
+
+    with _progress(count, count - left, verbose) as advance:
+
+        def keep(piece: Piece) -> None:
+            done.pieces.append(piece)
+            advance(piece.stop - piece.start)
+
+        if workers <= 1:
+            _here(task, schedule(), keep, get_config())
+        elif threads:
+            _on_threads(task, schedule(), keep)
+        else:
+            _on_workers(task, schedule, keep, backend.supports_return_generator)
+    return done.joined(count, release=finished is None)
 
 
-def _on_threads(work: Work, task: Task, jobs: list[range], workers: int) -> Batches:
-    """Yield the jobs' batches. joblib would poll for them every 10 ms, which is half a fit."""
-    stop = Event()  # an interrupt kills worker processes, but threads have to be asked
-    pool = ThreadPoolExecutor(workers)
-    with one_blas_thread():
-        try:
-            yield from pool.map(partial(work, task, stop=stop), jobs)
-        finally:
-            stop.set()
-            pool.shutdown(wait=False, cancel_futures=True)
+def _job_size(task: Task, count: int, workers: int, threads: bool, resumable: bool) -> int | None:
+    """Choose how many replicates a worker takes at once, or leave that to their pace."""
+    if workers <= 1:
+        return max(count, 1)
+    if threads and not task.one_by_one:
+        return ceil(count / (workers * ceil(count / task.batch_size / workers)))
+    # Each job carries the data, so there are few unless their results are wanted as they come.
+    return None if resumable else ceil(count / (4 * workers))
 
 
-def _on_workers(work: Work, task: Task, jobs: list[range], workers: int) -> Batches:
-    """Yield the jobs' batches. If a Dask worker dies with the only copy of the data, resend it."""
-    pool = Parallel(workers, return_as="generator", batch_size=1)
-    n_done = 0
-    for attempts_left in reversed(range(3)):
-        try:
-            for batch in pool(delayed(work)(task, job) for job in jobs[n_done:]):
-                n_done += 1
-                yield batch
-            return
-        except CancelledError:
-            if not attempts_left:
-                raise
-
-
-def _job_count(task: Task, count: int, workers: int, threads: bool) -> int:
-    """Give threads a batch at a time. Other workers get few jobs, since each carries the data."""
-    if threads:
-        return workers * ceil(count / task.batch_size / workers)
-    return 1 if workers == 1 else 4 * workers
-
-
-def _split(whole: range, size: int) -> list[range]:
-    return [whole[first : first + size] for first in range(0, len(whole), size)]
-
-
-def _work(task: Task, job: range, config: dict[str, object], stop: Event | None = None) -> Batch:
+def _here(task: Task, schedule: Schedule, keep: Keep, config: dict[str, Any]) -> None:
+    """Compute jobs in this thread."""
     # glibc returns freed memory to the system until it has seen a larger block. Batches would
     # then spend a third of their time on page faults.
     np.empty(30 * 2**20, dtype=np.uint8)
-    batches = _split(job, task.batch_size)
     with config_context(**config):
-        return Batch.join([task.compute(b) for b in batches if not (stop and stop.is_set())])
+        for job in schedule:
+            began = time()
+            batches = (
+                task.one_by_one(job)
+                if task.one_by_one
+                else _in_batches(task, job, schedule.deadline)
+            )
+            start = job.start
+            for batch in batches:
+                keep(piece := Piece(start, batch))
+                start = piece.stop
+                if schedule.stopped or not may_start(start, schedule.deadline):
+                    return
+            schedule.took(len(job), time() - began)
 
 
-def _with_progress(done: Iterable[Batch], jobs: list[range]) -> Iterable[Batch]:
+def _in_batches(task: Task, job: range, deadline: float) -> Iterator[Batch]:
+    """Under a deadline, batches start small, and grow while they are short beside the time left."""
+    size = task.batch_size if deadline == inf else 1
+    while job:
+        began = time()
+        yield task.compute(job[:size])
+        job = job[size:]
+        short = 16 * (time() - began) < deadline - time()
+        size = min(8 * size, task.batch_size) if short else max(size // 2, 1)
+
+
+def _on_threads(task: Task, schedule: Schedule, keep: Keep) -> None:
+    """Use a plain pool. joblib would poll for results every 10 ms, which is half a fit."""
+    pool = ThreadPoolExecutor(schedule.workers)
+    work = partial(_here, task, schedule, keep, get_config())
+    with one_blas_thread():
+        try:
+            running = {pool.submit(work) for _ in range(schedule.workers)}
+            while running:  # not every system delivers Ctrl-C to a thread that waits without end
+                ended, running = wait(running, 0.1, FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
+        finally:
+            schedule.stopped = True  # an interrupt kills processes, but threads have to be asked
+            pool.shutdown(wait=False)
+
+
+class _Report(NamedTuple):
+    """What a worker process sends back."""
+
+    pieces: list[Piece]
+    seconds: float
+    interrupted: bool
+
+
+def _on_workers(task: Task, schedule: Callable[[], Schedule], keep: Keep, streams: bool) -> None:
+    """Use joblib. If a Dask worker dies with the only copy of the data, send them again."""
+    for attempts_left in reversed(range(3)):
+        jobs = schedule()
+        try:
+            for report in (_streamed if streams else _in_rounds)(task, jobs):
+                for piece in report.pieces:
+                    keep(piece)
+                jobs.took(sum(piece.stop - piece.start for piece in report.pieces), report.seconds)
+                jobs.stopped |= report.interrupted
+        except CancelledError:
+            if not attempts_left:
+                raise
+        else:
+            break
+    if jobs.stopped:
+        raise KeyboardInterrupt
+
+
+def _streamed(task: Task, jobs: Schedule) -> Iterator[_Report]:
+    work = delayed(partial(_elsewhere, deadline=jobs.deadline, config=get_config()))
+    pool = Parallel(jobs.workers, return_as="generator_unordered", batch_size=1)
+    return pool(work(task, job) for job in jobs)
+
+
+def _in_rounds(task: Task, jobs: Schedule) -> Iterator[_Report]:
+    """Serve the multiprocessing backend, which can neither stream results nor pickle closures."""
+    work = delayed(partial(_elsewhere, deadline=jobs.deadline, config=get_config()))
+    sent = wrap_non_picklable_objects(task, keep_wrapper=False)
+    with Parallel(jobs.workers) as pool:
+        while some := list(islice(jobs, jobs.workers)):
+            yield from pool(work(sent, job) for job in some)
+
+
+def _elsewhere(task: Task, job: range, deadline: float, config: dict[str, Any]) -> _Report:
+    pieces: list[Piece] = []
+    began = time()
+    try:
+        _here(task, Schedule([job], 1, len(job), deadline), pieces.append, config)
+    except KeyboardInterrupt:
+        return _Report(pieces, time() - began, interrupted=True)
+    return _Report(pieces, time() - began, interrupted=False)
+
+
+@contextmanager
+def _progress(total: int, initial: int, verbose: bool) -> Iterator[Callable[[int], object]]:
+    if not verbose:
+        yield lambda count: None
+        return
     try:
         from tqdm.auto import tqdm
     except ImportError as error:
         raise ImportError("verbose=True needs tqdm, from skboot's 'progress' extra.") from error
-    with tqdm(total=jobs[-1].stop, desc="Bootstrap", unit=" replicates") as bar:
-        for batch, job in zip(done, jobs, strict=True):
-            bar.update(len(job))
-            yield batch
+    with tqdm(total=total, initial=initial, desc="Bootstrap", unit=" replicates") as bar:
+        yield bar.update

@@ -82,7 +82,10 @@ def upgrade(state: State) -> State:
     if "_context" in state:
         return _result(state)
     upgraded = {name: _convert(value) for name, value in state.items()}
+    if "keep_estimators" in state:
+        upgraded |= {"warm_start": False, "max_time": None}
     if "_outcome" in state:
+        upgraded["n_resamples_"] = _count(state)
         upgraded |= _fitted_model(upgraded.pop("_bands"), upgraded.pop("_new_observations"))
     return upgraded
 
@@ -149,6 +152,16 @@ def _fitted_model(bands: State | str, new_observations: State | None) -> State:
         "refusal": bands if refused else None,
     }
     return {"_kept": kept}
+
+
+def _count(state: State) -> int:
+    """Count the replicates, which are fewer than was asked if they are all the sign vectors."""
+    outcome = state["_outcome"]
+    for result in (outcome.statistic, outcome.terms):
+        if hasattr(result, "replicates"):
+            return len(result.replicates)
+    fits = getattr(getattr(state["_bands"], "replicates", None), "fits", None)
+    return state["n_resamples"] if fits is None else len(fits)
 
 
 def _rule(kind: str) -> State:

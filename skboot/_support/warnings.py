@@ -127,10 +127,9 @@ class Tally:
 
 
 def _portable(event: Exception) -> Exception:
-    """Return the event, or its text if it would not survive the way back from a worker."""
+    """Return a copy of the event, or its text if it would not survive a pickle."""
     try:
-        pickle.loads(pickle.dumps(event))
+        return pickle.loads(pickle.dumps(event))
     except Exception:
         plain = UserWarning if isinstance(event, Warning) else RuntimeError
         return plain(f"{type(event).__name__}: {event}")
-    return event

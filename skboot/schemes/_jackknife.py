@@ -10,29 +10,31 @@ from skboot.schemes._streams import Purpose, Streams
 from skboot.schemes._units import Units
 
 
-def _size(n_units: int, n_resamples: int) -> int:
+def _size(n_units: int, n_resamples: int, most: int) -> int:
     """Choose how many deletions to make, so that they cost little beside the replicates.
 
     With g random groups, BCa's acceleration has a standard error of about 0.4 / g, or somewhat
     more if the tails are heavy.
     """
-    if n_units <= max(min(n_resamples, 200), n_resamples // 10, 20):
+    if n_units <= min(max(min(n_resamples, 200), n_resamples // 10, 20), most):
         return n_units
-    return max(-(-n_resamples // 20), 10)
+    return min(max(-(-n_resamples // 20), 10), most)
 
 
-def jackknife(draws: Draws, n_resamples: int, streams: Streams) -> RowDraws:
+def jackknife(draws: Draws, n_resamples: int, streams: Streams, other_fits: int | None) -> RowDraws:
     """Delete what `draws` take as independent: rows, groups, or disjoint blocks of a series."""
-    if draws.blocks is None:
-        return _delete_units(draws.units, n_resamples, streams)
     n = draws.units.count
+    # A model is fitted 1.25 B + 10 times at most, in all.
+    most = n if other_fits is None else n_resamples // 4 + 10 - other_fits
+    if draws.blocks is None:
+        return _delete_units(draws.units, _size(n, n_resamples, most), streams)
     length = draws.blocks.sizes.max()
-    return _delete_each(draws.units.cut(max(length, n // _size(max(n // length, 2), n_resamples))))
+    size = _size(max(n // length, 2), n_resamples, most)
+    return _delete_each(draws.units.cut(max(length, n // size, -(-n // most))))
 
 
-def _delete_units(units: Units, n_resamples: int, streams: Streams) -> RowDraws:
+def _delete_units(units: Units, size: int, streams: Streams) -> RowDraws:
     """Delete each unit in turn or, if there are many, random groups that are even in strata."""
-    size = _size(units.count, n_resamples)
     if size == units.count:
         return _delete_each(units)
     rng = streams.generator(Purpose.JACKKNIFE)

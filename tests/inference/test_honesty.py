@@ -75,9 +75,13 @@ def test_the_t_interval_counts_its_replicates(rng, count):
     X = rng.normal(size=(3000, 1))
     model = regress(scheme="residual", n_resamples=count).fit(X, rng.normal(size=3000))
     expected = stats.t.ppf(0.975, count - 1)
-    assert np.ptp(model.conf_int()) / 2 / model.coef_se_ == pytest.approx(expected, rel=0.01)
+    assert np.ptp(model.conf_int(method="t")) / 2 / model.coef_se_ == pytest.approx(
+        expected, rel=0.01
+    )
     se = model.predict(X[:1], return_std=True)[1]
-    assert np.ptp(model.predict_conf_int(X[:1])) / 2 / se == pytest.approx(expected, rel=0.01)
+    assert np.ptp(model.predict_conf_int(X[:1], method="t")) / 2 / se == pytest.approx(
+        expected, rel=0.01
+    )
 
 
 def test_a_point_mass_and_an_edge_are_named(rng):

@@ -220,7 +220,7 @@ def test_monte_carlo_error_matches_the_spread_over_seeds(rng, method):
     [
         (lambda r: r.conf_int(0.95), "confidence level"),
         (lambda r: r.conf_int(0), "between 0 and 0.5"),
-        (lambda r: r.conf_int(0.001), "too few.*1999"),
+        (lambda r: r.conf_int(0.001, method="percentile"), "too few.*1999"),
         (lambda r: r.conf_int(method="best"), "method must be"),
         (lambda r: r.conf_int(alternative="both"), "alternative must be"),
         (lambda r: r.conf_int(method="studentized"), "studentize=True"),
@@ -316,7 +316,8 @@ def test_a_named_formula_gives_its_own_small_p_values(rng):
     result = bootstrap(rng.normal(1, size=100), np.mean, n_resamples=99, random_state=0)
     z = result.estimate / result.standard_error
     assert_allclose(result.p_values(method="normal"), 2 * stats.norm.sf(z), rtol=1e-9)
-    assert result.p_values() == 2 / 100
+    assert result.p_values(method="percentile") == 2 / 100
+    assert result.p_values() == 0.001
 
 
 def test_awkward_names_stay_aligned_and_distinct(rng):

@@ -86,10 +86,3 @@ def test_the_stored_entropy_makes_the_same_draws_again():
     first = pickle.loads(pickle.dumps(skboot.bootstrap(cases.y, np.mean, n_resamples=20)))
     longer = skboot.bootstrap(cases.y, np.mean, n_resamples=50, random_state=first.entropy)
     assert_allclose(longer.replicates[:20], first.replicates)
-
-
-def test_raw_replicates_are_stored_beside_rescaled_ones():
-    scheme = skboot.schemes.Subsample(12)
-    result = skboot.bootstrap(cases.y, np.mean, scheme=scheme, n_resamples=20)
-    raw = result.__getstate__()["_provenance"]["raw_replicates"]["raw"][:, 0]
-    assert_allclose((raw - result.estimate) * np.sqrt(12 / 36), result.replicates - result.estimate)
