@@ -6,12 +6,14 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import (
+    ElasticNetCV,
     HuberRegressor,
     Lasso,
+    LassoCV,
     LinearRegression,
     LogisticRegression,
     PoissonRegressor,
@@ -25,7 +27,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from statsmodels.datasets import fair, randhie
 
-from benchmarks.models import B, ours, refit_loop, wrap
+from benchmarks.models import B, ours, refit_loop, simulate, wrap
 from benchmarks.report import marked, print_table
 from benchmarks.timing import seconds, show
 
@@ -130,3 +132,55 @@ def generic():
 
     header = ["Model, on the diabetes data", "Replicates", "One core (1)", "Two cores (1.8)"]
     print_table("Refitting: speed over the hand-written loop (target)", header, rows())
+
+
+def l1_logistic(strength):
+    """Build it in the spelling of the installed scikit-learn, with that version's best solver."""
+    if hasattr(LogisticRegression(), "alpha"):
+        return LogisticRegression(alpha=strength, l1_ratio=1)
+    return LogisticRegression(C=1 / strength, l1_ratio=1, solver="saga")
+
+
+def many_classes(n, p, n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    scores = X @ rng.normal(size=(p, n_classes)) * np.sqrt(5 / p)
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def more_models(shapes=((200, 5), (2_000, 10), (20_000, 10), (2_000, 50))):
+    """Time the models that are tuned, robust, sparse or imputed."""
+    workloads = {
+        "L1 logistic (15)": l1_logistic(5.0),
+        "`HuberRegressor` (10)": HuberRegressor(),
+        "`RidgeCV` (10)": RidgeCV(),
+        "`LassoCV` (10)": LassoCV(),
+        "`ElasticNetCV` (10)": ElasticNetCV(),
+        "Mean imputer, least squares (10)": make_pipeline(SimpleImputer(), LinearRegression()),
+        "Mean imputer, scaler, logistic (10)": make_pipeline(
+            SimpleImputer(), StandardScaler(), LogisticRegression()
+        ),
+        "Median imputer, ridge": make_pipeline(SimpleImputer(strategy="median"), Ridge()),
+    }
+
+    def cell(name, model, shape):
+        X, y = simulate(*shape, model[-1] if "imputer" in name else model)
+        if "imputer" in name:
+            X[np.random.default_rng(0).random(shape) < 0.05] = np.nan
+        count = 199 if hasattr(model, "eps") else B
+        time = ours(model, X, y, n_resamples=count)
+        return f"{count * refit_loop(model, X, y) / time:.0f}x, {show(time)}"
+
+    rows = ([name, *(cell(name, m, s) for s in shapes)] for name, m in workloads.items())
+    header = ["Model (target at 2,000 x 10)", *(f"{n:,} x {p}" for n, p in shapes)]
+    print_table("Over the refit loop; 199 replicates of a lasso path, else 1,999", header, rows)
+
+
+def classes():
+    digits = load_digits(return_X_y=True)
+    workloads = [
+        (f"{k} classes, {n:,} x {p}", LogisticRegression(), many_classes(n, p, k), {})
+        for n, p, k in [(2_000, 5, 50), (2_000, 20, 5), (10_000, 20, 20), (5_000, 30, 100)]
+    ]
+    workloads.append(("Digits, scaled", scaled(LogisticRegression()), digits, {}))
+    against_the_loop("Logistic regression on many classes, 20 replicates", workloads, 20)

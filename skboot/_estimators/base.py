@@ -117,9 +117,7 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
             plan = Plan.make(full, self.solver, self.statistic, self.keep_estimators, automatic)
             run = self._resample(full, plan, digests)
             outcome, coefficients, notes = conclude(full, plan.statistic, run)
-            kept = (
-                keep_fits(full, plan.link, run, coefficients) if self.keep_estimators else NOT_KEPT
-            )
+            kept = keep_fits(full, plan, run, coefficients) if self.keep_estimators else NOT_KEPT
 
         validate_data(self, X, y, skip_check_array=True)
         self.estimator_ = full.fit.model

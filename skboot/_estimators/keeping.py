@@ -8,13 +8,14 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from skboot._data.tables import take
+from skboot._estimators.plan import Plan
 from skboot._estimators.unsupported import blind_spot
 from skboot._inference.allowances import equal_trials
 from skboot._inference.evidence import Centring, Evidence
 from skboot._inference.traits import Rule
 from skboot._inference.values import Values
+from skboot._linalg.matrices import chunks
 from skboot._models.full_fit import FullFit
-from skboot._objectives.base import Link
 from skboot._prediction.bands import Bands
 from skboot._prediction.intervals import MOST_ROWS, NewObservations
 from skboot._prediction.linear_predictor import LinearPredictor
@@ -25,6 +26,7 @@ from skboot._solvers.batch import Batch
 from skboot._storage.state import stored_as
 from skboot._support.types import Array, Table
 from skboot._support.warnings import muted
+from skboot.schemes._draws import Draws
 from skboot.schemes._streams import Purpose
 
 
@@ -42,8 +44,8 @@ class KeptFits:
 NOT_KEPT = KeptFits(refusal="the replicates' models were not kept. Fit with keep_estimators=True")
 
 
-def keep_fits(full: FullFit, link: Link | None, run: Run, terms: Evidence) -> KeptFits:
-    """Gather the replicates' coefficients if there is a `link`, and otherwise their clones."""
+def keep_fits(full: FullFit, plan: Plan, run: Run, terms: Evidence) -> KeptFits:
+    """Gather the replicates' coefficients if the plan has a link, and otherwise their clones."""
     model = full.fit.model
     methods = ["predict_proba", "decision_function"] if is_classifier(model) else ["predict"]
     method = next((name for name in methods if hasattr(model, name)), None)
@@ -51,7 +53,7 @@ def keep_fits(full: FullFit, link: Link | None, run: Run, terms: Evidence) -> Ke
         return KeptFits(refusal="the classifier has neither predict_proba nor decision_function")
     try:
         with muted(Warning):
-            keeper = _Keeper(full, link, run, method)
+            keeper = _Keeper(full, plan, run, method)
             bands = keeper.bands(terms)
             return KeptFits(bands, keeper.new_observations(bands) if method == "predict" else None)
     except ValueError as error:  # the rest of the fit is still of use
@@ -59,9 +61,10 @@ def keep_fits(full: FullFit, link: Link | None, run: Run, terms: Evidence) -> Ke
 
 
 class _Keeper:
-    def __init__(self, full: FullFit, link: Link | None, run: Run, method: str):
+    def __init__(self, full: FullFit, plan: Plan, run: Run, method: str):
         self.full = full
-        self.link = link
+        self.link = plan.link
+        self.imputation = plan.imputation
         self.run = run
         self.method = method
         self.data = data = full.data
@@ -69,7 +72,7 @@ class _Keeper:
         self.stored = full.terms.stored(full.fit, data.pairwise)
         first = data.features(np.arange(2), np.arange(len(data.y)))
         self.shape = np.shape(getattr(self.model, method)(first))[1:]
-        self.deletions = self._fits(run.deletions)
+        self.deletions = self._fits(run.deletions, run.deletion_draws)
 
     def bands(self, evidence: Evidence) -> Bands:
         run = self.run
@@ -81,8 +84,8 @@ class _Keeper:
         rescaled = run.draws.fraction == 1 or terms.linear
         on_data = Batch(observed.raw, null_direction=observed.null_direction, fits=[self.stored])
         return Bands(
-            full=self._fits(on_data),
-            replicates=self._fits(run.batch),
+            full=self._fits(on_data, run.draws.identity()),
+            replicates=self._fits(run.batch, run.draws),
             jackknife=self.deletions if run.evidence.jackknife else None,
             jackknife_strata=run.evidence.jackknife_strata,
             blind=None if blind is None else replace(self.stored, null_direction=blind),
@@ -108,7 +111,7 @@ class _Keeper:
             shrink = np.sqrt(max(1 - terms.shape[1] / len(self.data.y), 0.25))
             spread = Centring(shrink * (len(fits) - 1) / np.sqrt(len(fits)), recentre=True)
             bands = replace(bands, replicates=fits, centring=spread, blind=None, linear=None)
-        without = self.run.deleted_units.spread(np.arange(len(fits)))[rows]
+        without = self.run.deletion_draws.units.spread(np.arange(len(fits)))[rows]
         errors = self.data.y[rows].reshape(len(rows), -1) - fits.own_rows(X, without)
         found = NewObservations.fit(self.stored, bands, X, errors, shrink)
         return found and replace(found, of_mean=of_mean)
@@ -156,12 +159,25 @@ class _Keeper:
             X = X @ sparse.eye_array(data.n_passed, format="csr")[data.origin]
         return rows, X
 
-    def _fits(self, batch: Batch) -> LinearFits | ModelFits:
+    def _fits(self, batch: Batch, draws: Draws) -> LinearFits | ModelFits:
         if self.link is None:
             classes = getattr(self.model, "classes_", None)
             return ModelFits(batch.fits, self.method, prod(self.shape), classes)
         terms = self.full.terms
         values = Values.of(batch.values, batch.null_direction)
         return LinearFits(
-            values.take(np.arange(len(terms.names))), terms.shape[0], self.link, self.model
+            values.take(np.arange(len(terms.names))),
+            terms.shape[0],
+            self.link,
+            self.model,
+            self._shifts(draws),
         )
+
+    def _shifts(self, draws: Draws) -> Array | None:
+        """Return how far each replicate's imputer lies from the full fit's, in every column."""
+        if self.imputation is None:
+            return None
+        n, p = self.imputation.X.shape
+        batches = (range(draws.count)[part] for part in chunks(draws.count, n))
+        counts = (draws.units.spread(draws.unit_weights(batch)) for batch in batches)
+        return np.nan_to_num(np.vstack([self.imputation.shifts(c, np.arange(p)) for c in counts]))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from skboot._estimators.size import choose_count
+from skboot._linalg.imputation import Imputation
 from skboot._models.full_fit import FullFit
 from skboot._models.solver import ModelSolver
 from skboot._models.statistic import UserStatistic
@@ -20,6 +21,8 @@ class Plan:
     statistic: UserStatistic | None
     #: The link, if predictions need only the coefficients. Otherwise they need fitted clones.
     link: Link | None
+    #: With it, what else they need if an imputer fills gaps.
+    imputation: Imputation | None
 
     @classmethod
     def make(
@@ -36,7 +39,7 @@ class Plan:
         if function is not None:
             statistic = UserStatistic(function, full.fit.model, full.terms.open_direction(full.fit))
         try:
-            batched = full.batched(steps_are_read=statistic is not None)
+            batched = full.batched(is_read=statistic is not None)
         except NotBatchableError as reason:
             if wish == "batched":
                 raise ValueError(
@@ -50,4 +53,4 @@ class Plan:
         )
         size = solver.observed.raw.size
         full.resize(choose_count(full, automatic, batched is not None, size, keep_fits))
-        return cls(solver, statistic, link)
+        return cls(solver, statistic, link, batched.imputation if batched else None)

@@ -77,7 +77,7 @@ def bootstrap_validate(
         check_size(full.draws.count, 3 * len(scorers))
         batched = None
         with suppress(NotBatchableError):
-            batched = full.batched(steps_are_read=False)
+            batched = full.batched(is_read=False, follows_imputers=False)
         statistic = ReplicateScores(
             list(scorers.values()), full.fit.model, full.data, bool(batched)
         )

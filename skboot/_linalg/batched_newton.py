@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skboot._linalg.basis import Basis
-from skboot._linalg.families import Family
+from skboot._linalg.families import Family, Gaussian
 from skboot._linalg.gram import Grams, weighted_sums
 from skboot._linalg.matrices import chunks
 from skboot._linalg.newton import Optimum
@@ -23,7 +23,7 @@ _SLOW = 0.3
 
 
 @dataclass
-class _State:
+class State:
     """The replicates of a batch. Each array has one replicate a row."""
 
     weights: Array
@@ -72,34 +72,41 @@ class BatchedNewton:
         self.n_bytes = 40 * self.start.size**2
         self.cost = len(y) * (1500 + self.start.size**2)
 
-    @np.errstate(all="ignore")
     def __call__(self, weights: Array, ridge: Array, y: Array | None) -> tuple[Array, Array]:
         """Return coefficients of shape (b, n_outputs, 1 + n_features), and which are unsolved.
 
         `weights` and any new responses `y` have shape (b, n_rows). `ridge`, of shape
         (b, n_features), multiplies each column's penalty.
         """
+        return self._solve(self._state(weights, ridge, y))
+
+    def _state(self, weights: Array, ridge: Array, y: Array | None) -> State:
         size = len(weights)
-        everyone = np.arange(len(weights))
-        penalty = self.basis.penalties(ridge)
         theta = np.tile(self.start, (size, 1, 1))
         inverse = np.empty((size, *[self.start.size] * 2))
-        state = _State(
-            weights, y, penalty, theta, inverse, np.ones(size), np.zeros(size, dtype=bool)
+        unsolved = np.zeros(size, dtype=bool)
+        return State(
+            weights, y, self.basis.penalties(ridge), theta, inverse, np.ones(size), unsolved
         )
-        self._invert(state, everyone, self.curvature[:, :, None])
+
+    @np.errstate(all="ignore")
+    def _solve(self, state: State) -> tuple[Array, Array]:
+        theta = state.theta
+        self._invert(state, np.arange(len(theta)), self.curvature[:, :, None])
         first = None
-        if y is None:  # at the start, all replicates share their rows' gradients
-            sums = [weighted_sums(weights, self.basis.features, own[None]) for own in self.scores]
-            first = np.stack(sums, axis=1) + theta @ penalty
-        for precision, tolerance in _PHASES:
+        if state.y is None:  # at the start, all replicates share their rows' gradients
+            features = self.basis.features
+            sums = [weighted_sums(state.weights, features, own[None]) for own in self.scores]
+            first = np.stack(sums, axis=1) + theta @ state.penalty
+        # A quadratic takes one step, and leaves single precision nothing to do.
+        for precision, tolerance in _PHASES[isinstance(self.family, Gaussian) :]:
             self._iterate(state, precision, tolerance * self.standard_error, first)
             first = None
         theta[state.unsolved] = self.start
         return self.family.outputs @ theta @ self.basis.to_coef.T, state.unsolved
 
     def _iterate(
-        self, state: _State, precision: type, tolerance: float, known: Array | None
+        self, state: State, precision: type, tolerance: float, known: Array | None
     ) -> None:
         active = np.flatnonzero(~state.unsolved)
         last = np.full(len(state.theta), np.nan)
@@ -109,8 +116,7 @@ class BatchedNewton:
             gradient = self._gradient(state, active, precision) if known is None else known[active]
             gradient = gradient.reshape(len(active), -1, 1)
             known = None
-            step = (state.inverse[active] @ gradient).reshape(len(active), *self.start.shape)
-            length = np.sqrt(np.einsum("ijk,ijk->i", step, step))
+            step, length = self._step(state, active, gradient)
             state.theta[active] -= step * np.minimum(self.long / length, 1)[:, None, None]
             measured = length / last[active]
             state.rate[active] = np.where(
@@ -125,10 +131,15 @@ class BatchedNewton:
             active = active[going & ~state.unsolved[active]]
         state.unsolved[active] = True
 
-    def _y(self, state: _State, active: Array, rows: slice = slice(None)) -> Array:
+    def _step(self, state: State, active: Array, gradient: Array) -> tuple[Array, Array]:
+        """Return what to subtract from each replicate's coordinates, and its length."""
+        step = (state.inverse[active] @ gradient).reshape(len(active), *self.start.shape)
+        return step, np.sqrt(np.einsum("ijk,ijk->i", step, step))
+
+    def _y(self, state: State, active: Array, rows: slice = slice(None)) -> Array:
         return self.y[rows] if state.y is None else state.y[active, rows]
 
-    def _gradient(self, state: _State, active: Array, precision: type) -> Array:
+    def _gradient(self, state: State, active: Array, precision: type) -> Array:
         theta = state.theta[active]
         width = len(self.start)
         flat: Array = theta.swapaxes(0, 1).reshape(width * len(active), -1).astype(precision)
@@ -141,7 +152,7 @@ class BatchedNewton:
             total += gradients.reshape(len(flat), -1) @ self.weighted[precision][:, rows].T
         return total.reshape(width, len(active), -1).swapaxes(0, 1) + theta @ state.penalty[active]
 
-    def _invert(self, state: _State, which: Array, curvature: Array) -> None:
+    def _hessians(self, state: State, which: Array, curvature: Array) -> Array:
         (width, rank) = self.start.shape
         weights = state.weights[which]
         hessian = np.empty((len(which), width, rank, width, rank))
@@ -149,10 +160,13 @@ class BatchedNewton:
             for b in range(a + 1):
                 block = self.grams(weights, curvature[a, b]) + (a == b) * state.penalty[which]
                 hessian[:, a, :, b] = hessian[:, b, :, a] = block
-        hessian = np.nan_to_num(hessian.reshape(len(which), width * rank, -1), posinf=0, neginf=0)
+        return np.nan_to_num(hessian.reshape(len(which), width * rank, -1), posinf=0, neginf=0)
+
+    def _invert(self, state: State, which: Array, curvature: Array) -> None:
+        hessian = self._hessians(state, which, curvature)
         # The jitter lets a singular matrix through, and the inverse's size then gives it away.
         state.inverse[which] = inverse = np.linalg.inv(
-            hessian + 1e-13 * self.unit * np.eye(width * rank)
+            hessian + 1e-13 * self.unit * np.eye(self.start.size)
         )
         state.unsolved[which] = ~(
             np.abs(np.einsum("ijj->ij", inverse)).max(axis=1) * self.unit < 1e7

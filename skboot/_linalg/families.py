@@ -42,6 +42,10 @@ class Family(ABC):
     def curvature(self, eta: Array, y: Array) -> Array:
         """Return each row's second derivatives."""
 
+    def mean_curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivative, averaged over the linear predictors."""
+        return self.curvature(eta, y)[0, 0]
+
     def hessian(self, eta: Array, y: Array, weights: Array) -> Callable[[Array], Array]:
         """Return the product with the rows' weighted curvatures. It may overwrite its argument."""
         curvature = self.curvature(eta, y)[0] * weights
@@ -102,20 +106,25 @@ class Multinomial(Family):
 
     def gradient(self, eta: Array, y: Array) -> Array:
         """Return each row's gradient, in the precision of `eta`."""
-        errors = self._probabilities(eta)
+        errors = self.probabilities(eta)
         errors -= self._indicators(eta, y)
         return np.tensordot(self.outputs.T.astype(eta.dtype), errors, 1)
 
     def curvature(self, eta: Array, y: Array) -> Array:
         """Return each row's second derivatives."""
-        proba = self._probabilities(eta)
+        proba = self.probabilities(eta)
         mean = np.tensordot(self.outputs.T, proba, 1)
         deviations = self.outputs.reshape(*self.outputs.shape, *[1] * (eta.ndim - 1)) - mean
         return np.einsum("ka...,kb...->ab...", deviations * proba[:, None], deviations)
 
+    def mean_curvature(self, eta: Array, y: Array) -> Array:
+        """Return each row's second derivative, averaged over the linear predictors."""
+        proba = self.probabilities(eta)
+        return np.maximum(1 - (proba**2).sum(axis=0), 0) / self.width
+
     def hessian(self, eta: Array, y: Array, weights: Array) -> Callable[[Array], Array]:
         """Return the product with the rows' weighted curvatures, without forming them."""
-        proba = self._probabilities(eta)
+        proba = self.probabilities(eta)
         outputs = self.outputs.astype(eta.dtype)
         weighted = proba * weights
 
@@ -126,7 +135,8 @@ class Multinomial(Family):
 
         return product
 
-    def _probabilities(self, eta: Array) -> Array:
+    def probabilities(self, eta: Array) -> Array:
+        """Return those of the classes, along the first axis."""
         scores = np.tensordot(self.outputs.astype(eta.dtype), eta, 1)
         scores -= scores.max(axis=0)
         np.exp(scores, out=scores)

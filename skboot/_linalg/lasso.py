@@ -22,7 +22,7 @@ def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Ar
     gram : ndarray of shape (b, p, p)
         With a diagonal near 1, and any ridge penalty added.
     moment, l1 : ndarray of shape (b, p)
-    start : ndarray of shape (p,)
+    start : ndarray of shape (p,) or (b, p)
 
     Returns
     -------
@@ -30,13 +30,12 @@ def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Ar
     unsolved : ndarray of shape (b,)
         Where no optimum was confirmed.
     """
-    if len(start) > _MOST_IN_STEP:
-        fits = [
-            minimize(Gram(g), m, own, start) for g, m, own in zip(gram, moment, l1, strict=True)
-        ]
+    start = np.broadcast_to(start, moment.shape)
+    if moment.shape[1] > _MOST_IN_STEP:
+        fits = [minimize(Gram(g), *rest) for g, *rest in zip(gram, moment, l1, start, strict=True)]
         coef, pivots = map(np.array, zip(*fits, strict=True))
         return coef, pivots < SOUND_PIVOT
-    coef = np.tile(start, (len(gram), 1))
+    coef = start.copy()
     unsolved = np.ones(len(gram), dtype=bool)
     active = np.arange(len(gram))
     search = tilted(l1)

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from skboot._linalg.basis import Basis
-from skboot._linalg.families import Family
+from skboot._linalg.families import Family, Multinomial
+from skboot._linalg.softmax import information
 from skboot._support.types import Array
 
 _MAX_STEPS = 200
+#: Linear predictors up to which each block of the Hessian is formed alone.
+_MOST_FOR_BLOCKS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,7 @@ def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Op
     width = family.width
     theta = basis.project(np.outer(w, np.full(width, family.start(y, w))))
     eta = basis.dot(theta).T
-    unit = np.average(family.curvature(eta, y)[0, 0], weights=w)
+    unit = np.average(family.mean_curvature(eta, y), weights=w)
     separation = np.zeros((len(family.outputs), len(basis.to_coef)))
 
     def objective(theta: Array, eta: Array) -> float:
@@ -42,7 +45,7 @@ def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Op
     gain = np.inf
     for n_steps in range(1, _MAX_STEPS + 1):
         gradient = basis.project((w * family.gradient(eta, y)).T) + basis.penalty @ theta
-        matrix = _hessian(basis, family.curvature(eta, y)) + 1e-15 * unit * np.eye(theta.size)
+        matrix = _hessian(basis, family, eta, y) + 1e-15 * unit * np.eye(theta.size)
         step = -np.linalg.solve(matrix, gradient.T.ravel()).reshape(width, -1).T
         move = basis.dot(step).T
         before = gain
@@ -69,10 +72,15 @@ def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Op
     raise ValueError("Newton's method found no optimum. Use a stronger penalty.")
 
 
-def _hessian(basis: Basis, curvatures: Array) -> Array:
+def _hessian(basis: Basis, family: Family, eta: Array, y: Array) -> Array:
     """Assemble the Hessian, with one block for each pair of linear predictors."""
     rank = basis.rank
-    width = len(curvatures)
+    width = family.width
+    if isinstance(family, Multinomial) and width > _MOST_FOR_BLOCKS and basis.mix is None:
+        matrix = information(basis.features.T, basis.weights, family.probabilities(eta))
+        contrasts = np.kron(family.outputs, np.eye(rank))
+        return contrasts.T @ matrix @ contrasts + np.kron(np.eye(width), basis.penalty)
+    curvatures = family.curvature(eta, y)
     matrix = np.empty((width, rank, width, rank))
     for a in range(width):
         for b in range(a + 1):

@@ -18,10 +18,11 @@ from skboot._objectives import fit_final, is_known
 from skboot._objectives.base import Objective
 from skboot._objectives.design import Design
 from skboot._sklearn import vocabulary
-from skboot._sklearn.inner_validation import fit_without_leaks, may_validate
+from skboot._sklearn.inner_validation import fit_without_leaks, inner_splits, may_validate
 from skboot._sklearn.interception import Action, release, stand_in
 from skboot._sklearn.lineage import Lineage
 from skboot._sklearn.preparation import private_copy
+from skboot._sklearn.splits import Splits
 from skboot._sklearn.structure import Steps, finals, is_built_in, nested
 from skboot._sklearn.weights import weight_parameters
 from skboot._support.compat import has_callbacks
@@ -103,6 +104,13 @@ class Fitter:
         fitter = self if resample.responses is None else self.for_transformed_y
         with config_context(skip_parameter_validation=True, assume_finite=self._finite or None):
             return fitter.fit(self.training_data(resample), index, fraction)
+
+    def inner_splits(self, rows: Array, y: Array, index: int) -> Splits:
+        """Return the splits that the final estimator of clone number `index` would validate on."""
+        data = self.data
+        groups = None if data.groups is None else data.groups[rows]
+        lineage = Lineage(data.origin[rows], y, groups, data.n_passed)
+        return inner_splits(Steps.of(self.model).final, lineage, self.streams.seeds(index, 1)[0])
 
     def training_data(self, resample: Resample) -> TrainingData:
         """Return a copy of the data as a resample has them."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
+from scipy import sparse
 from sklearn import get_config
 from sklearn import preprocessing as pre
 from sklearn.compose import ColumnTransformer, make_column_selector
@@ -12,10 +13,12 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from skboot._data.tables import as_design, has_missing, take
 from skboot._data.training import TrainingData
-from skboot._linalg.matrices import dense
+from skboot._linalg.imputation import Imputation
+from skboot._linalg.matrices import dense, is_small
 from skboot._models.fitter import Fit
 from skboot._objectives.base import NotBatchableError
 from skboot._sklearn.columns import SCALERS, Trace
+from skboot._sklearn.imputers import fills_a_centre, fills_reach_the_end, imputed_cells
 from skboot._sklearn.structure import Steps, nested
 from skboot._support.checks import changed_parameters
 from skboot._support.compat import has_callbacks
@@ -50,7 +53,7 @@ _FIXED_STEPS = {
     pre.MinMaxScaler: "feature_range",
     pre.MaxAbsScaler: "",
     pre.RobustScaler: "with_centering with_scaling quantile_range unit_variance",
-    SimpleImputer: "missing_values strategy fill_value keep_empty_features",
+    SimpleImputer: "missing_values strategy fill_value keep_empty_features add_indicator",
 }
 
 
@@ -81,16 +84,21 @@ class RowCheck:
         )
 
 
-def check_fixed(full: Fit, data: TrainingData) -> RowCheck | None:
-    """Raise unless the design is fixed but for scaling. Return any check that is left to do."""
+def check_fixed(full: Fit, data: TrainingData, imputes: bool) -> RowCheck | None:
+    """Raise unless the design is fixed but for scaling, and for filled gaps if it `imputes`.
+
+    Return any check that is left to do.
+    """
     parts = full.parts
     if parts.searches or parts.targets or data.params or data.row_params:
         raise NotBatchableError("searches, target transformers and fit parameters need refitting")
     if has_callbacks(full.model):
         raise NotBatchableError("a callback has to see each fit")
     steps = list(nested([*parts.front, *parts.samplers]))
-    for step in steps:
-        if type(step) not in _FIXED_STEPS or not _is_idle(step, steps, data):
+    indicators = [getattr(step, "indicator_", None) for step in steps]  # an imputer's own
+    for step in (step for step in steps if step not in indicators):
+        followed = imputes and fills_a_centre(step)
+        if type(step) not in _FIXED_STEPS or not (followed or _is_idle(step, steps, data)):
             raise NotBatchableError(f"{type(step).__name__} learns from each resample")
         if unknown := changed_parameters(step) - set(_FIXED_STEPS[type(step)].split()):
             raise NotBatchableError(f"{type(step).__name__} sets {', '.join(sorted(unknown))}")
@@ -101,6 +109,20 @@ def check_fixed(full: Fit, data: TrainingData) -> RowCheck | None:
     if not all(map(check, np.array_split(np.arange(len(data.y)), 2))):
         raise NotBatchableError("a FunctionTransformer looks at more than one row at a time")
     return check
+
+
+def find_imputation(full: Fit, data: TrainingData) -> Imputation | None:
+    """Describe the cells that a mean or median imputer fills, if a solver can follow them."""
+    front = full.parts.front
+    steps = list(nested(front))
+    imputers = [s for s in steps if fills_a_centre(s) and not _is_idle(s, steps, data)]
+    X = full.design.X
+    if len({step.strategy for step in imputers}) != 1 or not fills_reach_the_end(front):
+        return None
+    if full.parts.samplers or full.parts.targets or (sparse.issparse(X) and not is_small(X)):
+        return None
+    cells = imputed_cells(full.model, data.X)
+    return Imputation(dense(X), cells, by_median=imputers[0].strategy == "median")
 
 
 def standardised_columns(full: Fit, weighted: bool, steps_are_read: bool) -> Array:
@@ -151,6 +173,8 @@ def _is_idle(step: Estimator, steps: list[Estimator], data: TrainingData) -> boo
     # After a scaler, a constant stands for another value in each resample.
     earlier = steps[: next(i for i, other in enumerate(steps) if other is step)]
     scaled = any(type(other) in SCALERS for other in earlier)
+    if step.add_indicator:
+        return False
     if step.strategy == "constant" and step.keep_empty_features and not scaled:
         return True
     may_make_gaps = any(

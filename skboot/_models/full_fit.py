@@ -8,15 +8,16 @@ import numpy as np
 
 from skboot._data.tables import in_double_precision
 from skboot._data.training import TrainingData
+from skboot._linalg.imputation import Imputation
 from skboot._linalg.leverage import Leverage
 from skboot._linalg.penalty import Penalty
 from skboot._models.cross_fit import FOLDS, cross_fit
 from skboot._models.fitter import Fitter
-from skboot._models.fixed_design import RowCheck, check_fixed, standardised_columns
+from skboot._models.fixed_design import RowCheck, check_fixed, find_imputation, standardised_columns
 from skboot._models.pilot import LeastSquaresPilot, ModelPilot, make_pilot
 from skboot._models.terms import Terms
 from skboot._objectives import is_known
-from skboot._objectives.base import Link, NotBatchableError
+from skboot._objectives.base import Link, NotBatchableError, Resampling
 from skboot._run.options import Options
 from skboot._sklearn.penalties import SQUARED_ERROR
 from skboot._sklearn.structure import Steps, is_built_in
@@ -34,6 +35,7 @@ class Batched(NamedTuple):
     solver: LinearSolver
     #: What each resample has to pass for its solution to count, if anything.
     check: RowCheck | None
+    imputation: Imputation | None
 
 
 class FullFit:
@@ -79,24 +81,36 @@ class FullFit:
             self.options = replace(self.options, n_resamples=count)
             self.draws = self.options.draw(SchemeInput(self.units, self._series, self._make_pilot))
 
-    def batched(self, steps_are_read: bool) -> Batched:
-        """Return the batched solver, or raise the reason why there is none."""
+    def batched(self, is_read: bool, follows_imputers: bool = True) -> Batched:
+        """Return the batched solver, or raise the reason why there is none.
+
+        A model that `is_read` by a statistic has to be right in more than its coefficients.
+        """
         objective = self.fit.objective
         design = objective.design
         if not objective.known:
-            objective.batched(self.draws, None)
-        check = check_fixed(self.fit, self.data)
+            objective.batched(Resampling(self.draws))
+        if is_read and objective.learns_more:
+            name = type(design.estimator).__name__
+            raise NotBatchableError(f"a statistic may read what else {name} has learned")
+        follows = follows_imputers and not is_read
+        imputation = find_imputation(self.fit, self.data) if follows else None
+        check = check_fixed(self.fit, self.data, imputes=imputation is not None)
+        if check and imputation:
+            raise NotBatchableError("a FunctionTransformer comes with an imputer")
         weighted = self.draws.reweights or self.data.weights is not None
-        standardised = standardised_columns(self.fit, weighted, steps_are_read)
+        standardised = standardised_columns(self.fit, weighted, is_read)
         if not np.all(design.weights > 0):
             raise NotBatchableError("a class has weight zero")
         penalty = None
-        if objective.regularisation:
+        if objective.regularisation or imputation:
             per_weight = objective.regularisation.per_weight
             penalty = Penalty(
                 design.X, design.own_weights, design.fit_intercept, per_weight, standardised
             )
-        return Batched(objective.batched(self.draws, penalty), check)
+        resampling = Resampling(self.draws, penalty, imputation, self.fitter.inner_splits)
+        solve = objective.batched_with_imputer if imputation else objective.batched
+        return Batched(solve(resampling), check, imputation)
 
     def link(self, fixed_design: bool) -> Link | None:
         """Return the link, if coefficients and the full fit's steps give every prediction."""
@@ -110,7 +124,8 @@ class FullFit:
         if self.pilot is not None:
             return self.pilot.recentre
         # Most models smooth more on fewer rows.
-        return self.draws.fraction < 1 and not self.fit.objective.known and not has_statistic
+        exact = self.fit.objective.known and not self.fit.objective.tunes
+        return self.draws.fraction < 1 and not exact and not has_statistic
 
     @property
     def wild_leverage(self) -> Leverage | None:

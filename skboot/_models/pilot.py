@@ -81,7 +81,8 @@ class ModelPilot:
         self.weights = design.weights[:, None]
         self.saturated = np.zeros(len(design.y), dtype=bool)
         # A model that shrinks does so again on its own fitted values, which is not its noise.
-        self.recentre = not full.objective.known or bool(full.objective.regularisation)
+        exact = full.objective.known and not full.objective.learns_more
+        self.recentre = not exact or bool(full.objective.regularisation)
         if family != "categorical":
             self.fitted = final.predict(design.given).reshape(len(design.y), -1)
         elif isinstance(final, LogisticRegression | LogisticRegressionCV):
@@ -136,11 +137,11 @@ def make_pilot(
     final = full.parts.final
     design = full.design
     family = _family(full, scheme, additive)
-    squares = full.objective.known or isinstance(final, SQUARED_ERROR)
+    squares = full.objective.squared or isinstance(final, SQUARED_ERROR)
     if family == "gaussian" and squares and not full.parts.supervised:
         n, p = design.X.shape
         penalised = is_penalised(final)
-        solvable = p <= MAX_COLUMNS or (full.objective.known and not sparse.issparse(design.X))
+        solvable = p <= MAX_COLUMNS or (full.objective.squared and not sparse.issparse(design.X))
         if (design.narrow if penalised else solvable) and design.basis.rank < n:
             return LeastSquaresPilot(design.least_squares, units)
         if not penalised and p + design.fit_intercept >= n:

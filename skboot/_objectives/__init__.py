@@ -14,15 +14,25 @@ from skboot._objectives.base import Objective, Regularisation
 from skboot._objectives.design import Design
 from skboot._objectives.elastic_net import ElasticNet
 from skboot._objectives.glm import Logistic, OwnLogistic, Tweedie
+from skboot._objectives.huber import Huber
 from skboot._objectives.quantile import CheckLoss
 from skboot._objectives.squared_error import SquaredError
+from skboot._objectives.tuned import Tuned
 from skboot._sklearn.penalties import has_fixed_penalty
 from skboot._support.checks import changed_parameters
 from skboot._support.compat import has_callbacks
 from skboot._support.types import Estimator, Table
 
 #: A new batched model is a subclass of `Objective`, listed here.
-OBJECTIVES: tuple[type[Objective], ...] = (SquaredError, ElasticNet, Logistic, Tweedie, CheckLoss)
+OBJECTIVES: tuple[type[Objective], ...] = (
+    SquaredError,
+    ElasticNet,
+    Logistic,
+    Tweedie,
+    CheckLoss,
+    Huber,
+    Tuned,
+)
 
 
 def recognise(estimator: Estimator) -> tuple[type[Objective], Regularisation]:

@@ -17,12 +17,14 @@ from sklearn import linear_model as lm
 from sklearn.exceptions import ConvergenceWarning
 
 from skboot._linalg.basis import Basis, find_null_direction, orthonormalize
+from skboot._linalg.imputation import Imputation
 from skboot._linalg.matrices import MAX_COLUMNS, fold_constants
 from skboot._linalg.penalty import Penalty
 from skboot._objectives.design import Design
 from skboot._sklearn.coefficients import get_coefficients, set_coefficients
 from skboot._sklearn.interception import settings
 from skboot._sklearn.penalties import is_penalised
+from skboot._sklearn.splits import Splits
 from skboot._solvers.base import LinearFit
 from skboot._solvers.linear import LinearSolver
 from skboot._support.types import Array, Estimator
@@ -55,6 +57,18 @@ class Regularisation:
         return max(self.l1, self.l2) > 0
 
 
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """What a batched solver has to follow from one replicate to the next."""
+
+    draws: Draws
+    #: None in a model with neither a penalty nor an imputer.
+    penalty: Penalty | None = None
+    imputation: Imputation | None = None
+    #: Gives the inner splits of a replicate's rows, from those rows, their y and its number.
+    splits: Callable[[Array, Array, int], Splits] | None = None
+
+
 class Objective:
     """A final estimator's loss on its design.
 
@@ -66,6 +80,12 @@ class Objective:
     known: ClassVar[bool] = False
     #: The link between the linear predictor and the mean.
     link: ClassVar[Link] = "identity"
+    #: Whether the loss is squared error, so that y counts only through its least-squares fit.
+    squared: ClassVar[bool] = False
+    #: Whether a fit learns more than coefficients, such as a scale or a penalty.
+    learns_more: ClassVar[bool] = False
+    #: Whether it chooses its own penalty.
+    tunes: ClassVar[bool] = False
     #: The estimator's parameters that the class accounts for. If the user has set any other, it
     #: might change the objective, so the estimator is left alone.
     parameters: ClassVar[frozenset[str]] = frozenset()
@@ -143,6 +163,12 @@ class Objective:
         penalty = self.regularisation
         return penalty.l2 * (self.design.weights.sum() if penalty.per_weight else 1.0)
 
+    @property
+    def lasso(self) -> float:
+        """The L1 penalty on the summed loss."""
+        penalty = self.regularisation
+        return penalty.l1 * (self.design.weights.sum() if penalty.per_weight else 1.0)
+
     @cached_property
     def basis(self) -> Basis:
         """The basis under the ridge penalty."""
@@ -155,10 +181,14 @@ class Objective:
 
     # A batch of fits
 
-    def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
+    def batched(self, resampling: Resampling) -> LinearSolver:
         """Return the solver for whole batches of `draws`, or raise why there is none."""
         name = type(self.design.estimator).__name__
         raise NotBatchableError(f"{name}, with these settings, has no batched form")
+
+    def batched_with_imputer(self, resampling: Resampling) -> LinearSolver:
+        """Return the same where imputed cells move, or raise why there is none."""
+        raise NotBatchableError("SimpleImputer learns from each resample")
 
     def _clearly_full_rank(self) -> bool:
         """Tell whether a LinearRegression found full rank, which its cautious cutoff proves."""

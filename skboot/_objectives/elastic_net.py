@@ -8,12 +8,14 @@ from sklearn import linear_model as lm
 
 from skboot._linalg.active_set import MAX_SUPPORT, fit_elastic_net
 from skboot._linalg.centred import Centred
+from skboot._linalg.families import Gaussian
 from skboot._linalg.gram import Grams
 from skboot._linalg.lasso import elastic_net
 from skboot._linalg.matrices import dense, scale_rows, side_by_side
 from skboot._linalg.penalty import Penalty, Strength
-from skboot._objectives.base import NotBatchableError, Objective, Regularisation
+from skboot._objectives.base import NotBatchableError, Objective, Regularisation, Resampling
 from skboot._objectives.design import Design
+from skboot._objectives.proximal_solver import ProximalSolver
 from skboot._objectives.squared_error import SQUARED_ERROR_PARAMETERS, read_squared_error
 from skboot._sklearn.coefficients import get_coefficients
 from skboot._solvers.base import DRAW_COST
@@ -29,6 +31,7 @@ class ElasticNet(Objective):
     """Solved by an active set or, where that finds no optimum, by tight coordinate descent."""
 
     known = True
+    squared = True
     parameters = SQUARED_ERROR_PARAMETERS
 
     @classmethod
@@ -53,8 +56,9 @@ class ElasticNet(Objective):
         """Return settings under which scikit-learn's own solver reaches the optimum."""
         return {"tol": 1e-10, "max_iter": max(self.design.estimator.max_iter, 100_000)}
 
-    def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
-        """Return the solver for whole batches of `draws`."""
+    def batched(self, resampling: Resampling) -> LinearSolver:
+        """Return the solver for whole batches."""
+        penalty = resampling.penalty
         assert penalty is not None
         design = self.design
         n, p = design.X.shape
@@ -63,6 +67,10 @@ class ElasticNet(Objective):
         if np.count_nonzero(design.estimator.coef_) > 0.7 * MAX_SUPPORT * design.Y.shape[1]:
             raise NotBatchableError("the model selects too many features")
         return WideLassoSolver(design, self.regularisation, penalty)
+
+    def batched_with_imputer(self, resampling: Resampling) -> LinearSolver:
+        """Return the same where imputed cells move."""
+        return ProximalSolver(self, Gaussian(), resampling)
 
     @cached_property
     def _active_set(self) -> Array | None:

@@ -10,29 +10,39 @@ from sklearn import linear_model as lm
 from skboot._linalg import families, newton
 from skboot._linalg.batched_newton import BatchedNewton
 from skboot._linalg.centred import Centred
-from skboot._linalg.matrices import MAX_COLUMNS
-from skboot._linalg.penalty import Penalty
+from skboot._linalg.hessian_free import flat_start
+from skboot._linalg.matrices import MAX_COLUMNS, is_small
+from skboot._linalg.proximal import minimize_l1
+from skboot._linalg.softmax import MOST_TERMS, Softmax
 from skboot._linalg.wide import minimize_wide
-from skboot._objectives.base import Objective, Regularisation
+from skboot._objectives.base import NotBatchableError, Objective, Regularisation, Resampling
 from skboot._objectives.newton_solver import NewtonSolver, hessian_free
+from skboot._objectives.proximal_solver import (
+    MOST_COLUMNS,
+    OneByOne,
+    ProximalSolver,
+    WideProximalSolver,
+)
+from skboot._objectives.softmax_solver import SoftmaxSolver
 from skboot._sklearn.penalties import NO_PENALTY, is_penalised
 from skboot._solvers.base import LinearFit
 from skboot._solvers.linear import LinearSolver
 from skboot._support.compat import HAS_NEWTON_CD, logistic_penalty
 from skboot._support.types import Array, Estimator
-from skboot.schemes._draws import Draws
 
 #: With a penalty, conjugate gradients are the faster method for one fit beyond this many terms.
 _MOST_FOR_PENALISED_NEWTON = 300
 #: Coefficients up to which a Hessian for each replicate beats conjugate gradients, as measured.
 _MOST_FOR_HESSIANS = 50
+#: Classes from which each replicate is solved alone, as measured.
+_MANY_CLASSES = 4
 _PARAMETERS = frozenset(
     {"alpha", "fit_intercept", "max_iter", "tol", "solver", "verbose", "warm_start", "l1_ratio"}
 )
 
 
 class Glm(Objective, ABC):
-    """Half a deviance, minimised by Newton's method. Under an L1 penalty it is only refitted."""
+    """Half a deviance, minimised by Newton's method, which under an L1 penalty is proximal."""
 
     known = True
 
@@ -56,19 +66,24 @@ class Glm(Objective, ABC):
         return newton.minimize(self.basis, self.family, y, may_diverge=unbounded)
 
     def solves_itself(self) -> bool:
-        """Leave an L1 penalty to scikit-learn."""
+        """Leave to scikit-learn an L1 penalty on several classes, or with no optimum found."""
         if not self.direct and not self.regularisation:
             raise ValueError(
                 f"{type(self.design.estimator).__name__} without a penalty is limited to "
                 f"{MAX_COLUMNS} coefficients, beyond which separation cannot be checked. Add a "
                 "penalty."
             )
-        return not self.regularisation.l1
+        return not self.regularisation.l1 or self._sparse_optimum is not None
 
     def optimum(self) -> Array:
         """Return intercept and slopes, of shape (n_outputs, 1 + n_features)."""
         design = self.design
         estimator = design.estimator
+        if self.regularisation.l1:
+            assert self._sparse_optimum is not None
+            return self._sparse_optimum
+        if self._softmax is not None:
+            return self._softmax.coef
         if self.direct:
             estimator.n_iter_ = np.full_like(estimator.n_iter_, self.newton.n_steps)[()]
             return self.newton.coef
@@ -85,7 +100,9 @@ class Glm(Objective, ABC):
     @property
     def separation(self) -> Array | None:
         """The direction in which the coefficients run off to infinity, if they do."""
-        return self.newton.separation if self.direct and self.newton.separation.any() else None
+        if not self.direct or self._softmax is not None:
+            return None
+        return self.newton.separation if self.newton.separation.any() else None
 
     def linear_fit(self) -> LinearFit | None:
         """Describe the fit, if there is a basis and one linear predictor."""
@@ -98,17 +115,69 @@ class Glm(Objective, ABC):
         family = _power(design.estimator) or "binomial"
         return LinearFit(self.basis, design.X, design.Y, residuals, eta.T, family)
 
-    def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
-        """Return the solver for whole batches of `draws`."""
+    def batched(self, resampling: Resampling) -> LinearSolver:
+        """Return the solver for whole batches."""
+        penalty = resampling.penalty
         if self.regularisation.l1:
-            return super().batched(draws, penalty)
+            return self._batched_l1(resampling)
         design = self.design
         family = self.family
+        if (softmax := self._softmax or self._softmax_from_newton()) is not None:
+            return SoftmaxSolver(self, family, softmax, penalty)
         few = (design.X.shape[1] + 1) * family.width <= _MOST_FOR_HESSIANS
         if few and not sparse.issparse(design.X):
             method = BatchedNewton(self.basis, family, design.response.ravel(), self.newton)
             return NewtonSolver(self, family, method, penalty)
         return NewtonSolver(self, family, hessian_free(self, family, penalty), penalty)
+
+    def batched_with_imputer(self, resampling: Resampling) -> LinearSolver:
+        """Return the same where imputed cells move."""
+        return ProximalSolver(self, self.family, resampling)
+
+    def _batched_l1(self, resampling: Resampling) -> LinearSolver:
+        if self._sparse_optimum is None:
+            raise NotBatchableError(
+                "an L1 penalty is batched for two classes, and while it selects few enough features"
+            )
+        X = self.design.X
+        if X.shape[1] <= min(MOST_COLUMNS, max(X.shape[0] // 4, 40)) and not sparse.issparse(X):
+            return ProximalSolver(self, self.family, resampling)
+        method = OneByOne(self, self.family)
+        return WideProximalSolver(self, self.family, method, resampling.penalty)
+
+    @cached_property
+    def _sparse_optimum(self) -> Array | None:
+        design = self.design
+        y = design.response.ravel()
+        if self.family.width > 1 or not y.any():
+            return None
+        p = design.X.shape[1]
+        start = flat_start(self.family, y, design.weights, p, design.fit_intercept)
+        l1 = np.full(p, self.lasso)
+        l2 = np.full(p, self.ridge)
+        return minimize_l1(
+            design.X, y, design.weights, self.family, design.fit_intercept, l1, l2, start
+        )
+
+    @property
+    def _many_classes(self) -> bool:
+        X = self.design.X
+        size = (X.shape[1] + 1) * self.family.width
+        many = self.family.width >= _MANY_CLASSES - 1 and _MOST_FOR_HESSIANS < size <= MOST_TERMS
+        return many and (is_small(X) or not sparse.issparse(X))
+
+    @cached_property
+    def _softmax(self) -> Softmax | None:
+        """The solution for many classes under a ridge penalty, where nothing can diverge."""
+        if not self._many_classes or not self.regularisation or self.regularisation.l1:
+            return None
+        return Softmax.fit(self.basis, self.design.response)
+
+    def _softmax_from_newton(self) -> Softmax | None:
+        if not self._many_classes or self.regularisation:
+            return None
+        start = self.family.outputs @ self.newton.theta.T
+        return Softmax.fit(self.basis, self.design.response, start)
 
 
 class Logistic(Glm):

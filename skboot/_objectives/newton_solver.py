@@ -1,8 +1,9 @@
 """The batched solver for generalised linear models, and for wide ridge regression."""
 
+from typing import Protocol
+
 import numpy as np
 
-from skboot._linalg.batched_newton import BatchedNewton
 from skboot._linalg.centred import Centred
 from skboot._linalg.conjugate import Coordinates
 from skboot._linalg.families import Family, Gaussian, Tweedie
@@ -17,6 +18,21 @@ from skboot._support.types import Array
 from skboot.schemes._draws import Draws
 
 
+class Optimiser(Protocol):
+    """What the solver has to know of its method's needs, for each replicate."""
+
+    @property
+    def n_bytes(self) -> int:
+        """The memory."""
+
+    @property
+    def cost(self) -> float | None:
+        """The operations, as in ``Task``."""
+
+    def __call__(self, weights: Array, ridge: Array, y: Array | None) -> tuple[Array, Array]:
+        """Return the coefficients of a batch, and which are unsolved."""
+
+
 class NewtonSolver(LinearSolver):
     """Runs Newton's method on all replicates of a batch together, with or without Hessians."""
 
@@ -24,7 +40,7 @@ class NewtonSolver(LinearSolver):
         self,
         objective: Objective,
         family: Family,
-        newton: BatchedNewton | HessianFree,
+        newton: Optimiser,
         penalty: Penalty | None,
     ):
         design = objective.design
@@ -46,20 +62,21 @@ class NewtonSolver(LinearSolver):
         """Return the function from a range of replicates to their fits."""
 
         def solve(batch: range) -> Solutions:
-            counts, weights, y = self._data(draws, batch)
-            strength = self.strength(draws, counts)
-            # Scaling the penalty down is the same as scaling a subsample's weights up.
-            ridge = (
-                draws.fraction * strength.l2 if strength else np.ones((len(batch), self.X.shape[1]))
-            )
-            coef, unsolved = self.newton(weights, ridge, y)
-            return Solutions(
-                coef, self.null_direction, unsolved | self._lacks_a_class(weights, y), strength
-            )
+            return self._solve(draws, *self._data(draws, batch))
 
         in_floats = self.balanced or draws.replaces_responses
         n_bytes = 16 * len(self.y) * in_floats + 2 * draws.n_bytes + self.newton.n_bytes
         return Kernel(solve, n_bytes, self.newton.cost)
+
+    def _solve(self, draws: Draws, counts: Array, weights: Array, y: Array | None) -> Solutions:
+        strength = self.strength(draws, counts)
+        # Scaling the penalty down is the same as scaling a subsample's weights up.
+        ridge = (
+            draws.fraction * strength.l2 if strength else np.ones((len(counts), self.X.shape[1]))
+        )
+        coef, unsolved = self.newton(weights, ridge, y)
+        unsolved |= self._lacks_a_class(weights, y)
+        return Solutions(coef, self.null_direction, unsolved, strength)
 
     def _data(self, draws: Draws, batch: range) -> tuple[Array, Array, Array | None]:
         """Return the units' weights, the rows' weights, and any new responses."""
@@ -96,7 +113,7 @@ def hessian_free(objective: Objective, family: Family, penalty: Penalty | None) 
     weights = design.weights
     coef = family.outputs.T @ get_coefficients(design.estimator)
     eta = coef[:, 1:] @ X.T + coef[:, :1]
-    curvature = np.trace(family.curvature(eta, y)) / family.width
+    curvature = family.mean_curvature(eta, y)
     ridge = objective.ridge
     (n, p) = X.shape
     fit_intercept = design.fit_intercept

@@ -11,7 +11,7 @@ from sklearn.linear_model import QuantileRegressor
 from skboot._linalg.matrices import is_small
 from skboot._linalg.penalty import Penalty
 from skboot._linalg.simplex import Simplex, Vertices
-from skboot._objectives.base import NotBatchableError, Objective, Regularisation
+from skboot._objectives.base import NotBatchableError, Objective, Regularisation, Resampling
 from skboot._objectives.design import Design
 from skboot._sklearn.coefficients import get_coefficients, set_coefficients
 from skboot._solvers.base import DRAW_COST
@@ -48,8 +48,9 @@ class CheckLoss(Objective):
         else:
             set_coefficients(design.estimator, programme.coefficients(programme.solution.rows))
 
-    def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
-        """Return the solver for whole batches of `draws`."""
+    def batched(self, resampling: Resampling) -> LinearSolver:
+        """Return the solver for whole batches."""
+        penalty = resampling.penalty
         if self._programme is None:
             raise NotBatchableError(
                 f"quantile regression is batched for up to {_MOST_COLUMNS} columns, which under a "

@@ -11,10 +11,10 @@ from skboot._linalg.families import Gaussian
 from skboot._linalg.gram import can_store
 from skboot._linalg.least_squares import LeastSquares
 from skboot._linalg.matrices import MAX_COLUMNS
-from skboot._linalg.penalty import Penalty
 from skboot._linalg.wide import minimize_wide
-from skboot._objectives.base import NotBatchableError, Objective, Regularisation
+from skboot._objectives.base import NotBatchableError, Objective, Regularisation, Resampling
 from skboot._objectives.newton_solver import NewtonSolver, hessian_free
+from skboot._objectives.proximal_solver import ProximalSolver
 from skboot._sklearn.coefficients import get_coefficients
 from skboot._solvers.base import LinearFit
 from skboot._solvers.least_squares import LeastSquaresSolver
@@ -60,6 +60,7 @@ class SquaredError(Objective):
     """Least squares and ridge regression."""
 
     known = True
+    squared = True
     parameters = SQUARED_ERROR_PARAMETERS
 
     @classmethod
@@ -115,16 +116,21 @@ class SquaredError(Objective):
         small = self.direct and self.design.X.shape[1] <= MAX_COLUMNS
         return LinearFit.of_least_squares(self.least_squares) if small else None
 
-    def batched(self, draws: Draws, penalty: Penalty | None) -> LinearSolver:
-        """Return the solver for whole batches of `draws`."""
+    def batched(self, resampling: Resampling) -> LinearSolver:
+        """Return the solver for whole batches."""
+        penalty = resampling.penalty
         several = self.design.Y.shape[1] > 1
         if penalty is None and self.design.X.shape[1] > MAX_COLUMNS:
             raise NotBatchableError(f"it has over {MAX_COLUMNS} columns and no penalty")
-        if self.direct and (several or self._suits_grams(draws)):
+        if self.direct and (several or self._suits_grams(resampling.draws)):
             return LeastSquaresSolver(self.least_squares, penalty)
         if several:
             raise NotBatchableError("the design is too wide for several outputs")
         return NewtonSolver(self, Gaussian(), hessian_free(self, Gaussian(), penalty), penalty)
+
+    def batched_with_imputer(self, resampling: Resampling) -> LinearSolver:
+        """Return the same where imputed cells move."""
+        return ProximalSolver(self, Gaussian(), resampling)
 
     def _suits_grams(self, draws: Draws) -> bool:
         """Tell whether least squares is faster solved directly than by conjugate gradients."""

@@ -40,6 +40,7 @@ class LinearBand:
         values = fits.coefficients
         if (
             (fits.link != "identity" and not any_link)
+            or fits.refitted
             or values.null_direction is not None
             or not np.isfinite(values.raw).all()
         ):

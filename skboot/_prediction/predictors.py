@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_array
 
 from skboot._data.tables import as_design, copy, in_double_precision, take
 from skboot._inference.values import Values, cancel
-from skboot._linalg.matrices import chunks, with_ones
+from skboot._linalg.matrices import chunks, dense, with_ones
+from skboot._sklearn.imputers import imputed_cells
 from skboot._sklearn.structure import Steps
 from skboot._storage.state import stored_as
 from skboot._support.compat import num_samples
@@ -27,8 +28,13 @@ class LinearFits:
     link: str
     #: The full fit, whose preprocessing they share.
     model: Estimator
+    #: Of shape (n_fits, n_features): how far each fit's imputed values lie from the full fit's.
+    shifts: Array | None = None
 
-    refitted: ClassVar = False
+    @property
+    def refitted(self) -> bool:
+        """Whether the fits differ in their steps too."""
+        return self.shifts is not None
 
     def __len__(self) -> int:
         return len(self.coefficients.raw)
@@ -42,6 +48,7 @@ class LinearFits:
             coefficients=Values(
                 raw[:count], None if null_direction is None else null_direction[:count]
             ),
+            shifts=None if self.shifts is None else self.shifts[:count],
         )
 
     def __call__(self, X: Table) -> Array:
@@ -49,6 +56,10 @@ class LinearFits:
         design = self.design(X)
         null_direction = self.coefficients.null_direction
         eta = self._unflatten(self._rows() @ design.T)
+        if self.shifts is not None:
+            eta += self._unflatten(
+                (self._rows()[:, 1:] * self.shifts) @ imputed_cells(self.model, X).T
+            )
         if null_direction is not None:
             moved = self._unflatten(cancel(null_direction.reshape(-1, design.shape[1]), design.T))
             if self.link == "logit" and self.n_outputs > 1:  # a common shift changes no probability
@@ -59,6 +70,9 @@ class LinearFits:
     def own_rows(self, X: Table, fit: Array) -> Array:
         """Predict each row with the fit that `fit` names for it; of shape (n_rows, n_outputs)."""
         design = self.design(X)
+        if self.shifts is not None:
+            design = dense(design)
+            design[:, 1:] += self.shifts[fit] * imputed_cells(self.model, X)
         coefficients = self._rows().reshape(len(self), self.n_outputs, -1)
         eta = np.empty((len(fit), self.n_outputs))
         for rows in chunks(*design.shape):

@@ -24,7 +24,6 @@ from skboot._solvers.batch import Batch
 from skboot._support.types import Array
 from skboot.schemes._draws import Draws
 from skboot.schemes._jackknife import jackknife
-from skboot.schemes._units import Units
 
 #: If a larger share of the replicates raise, the fault lies with the model, not the resamples.
 _HOPELESS = 0.9
@@ -45,8 +44,8 @@ class Run:
     #: The solver's own output for the replicates and for the jackknife.
     batch: Batch
     deletions: Batch
-    #: What the jackknife deleted.
-    deleted_units: Units
+    #: The jackknife's draws, whose units are what it deleted.
+    deletion_draws: Draws
 
     def rule(self, own: Rule) -> Rule:
         """Return the rule of ``method="auto"``: that of the draws, or else the statistic's own."""
@@ -114,7 +113,7 @@ def resample(
         observed=solver.observed,
         resampled=replace(raw, raw=centring(solver.observed.raw, raw.raw)),
         jackknife=deletions.batch.as_values() if draws.fraction == 1 else None,
-        jackknife_strata=deletions.units.strata,
+        jackknife_strata=deletions.draws.units.strata,
         df=deletions.df,
     )
 
@@ -123,7 +122,7 @@ def resample(
         if n_own is not None:
             evidence, extra = evidence.take(slice(n_own)), evidence.take(slice(n_own, None))
         evidence = calibrate_linear(
-            evidence, solver.linear, draws, batch, deletions.units, options, wild_leverage
+            evidence, solver.linear, draws, batch, deletions.draws.units, options, wild_leverage
         )
     elif own_se:
         evidence = with_own_se(evidence, solver, draws, batch)
@@ -142,13 +141,13 @@ def resample(
         entropy=options.streams.entropy,
     )
     return Run(
-        evidence, extra, provenance, draws, centring, batch, deletions.batch, deletions.units
+        evidence, extra, provenance, draws, centring, batch, deletions.batch, deletions.draws
     )
 
 
 class _Deletions(NamedTuple):
     batch: Batch
-    units: Units
+    draws: Draws
     #: The degrees of freedom of each component's standard error.
     df: Array
 
@@ -159,7 +158,7 @@ def _deletions(solver: Solver, draws: Draws, options: Options) -> _Deletions:
     batch = options.run(solver.task(left_out), left_out.count, stage=stage)
     values = Jackknife(solver.observed.known()[0], batch.as_values().known(), left_out.units.strata)
     df = values.df(np.full(len(values.estimate), draws.independent_units.df))
-    return _Deletions(batch, left_out.units, df)
+    return _Deletions(batch, left_out, df)
 
 
 def _check_can_nest(draws: Draws) -> None:

@@ -43,6 +43,7 @@ CROSS_VALIDATED = (
 )
 #: Here None means leave-one-out, and there no validation at all.
 RIDGE_CV = (lm.RidgeCV, lm.RidgeClassifierCV)
+_GROUP_FOLDS = 10
 CHAINS = (ClassifierChain, RegressorChain)
 #: These take an explicit validation set for early stopping.
 HISTOGRAM_BOOSTING = (
@@ -104,6 +105,13 @@ def fit_without_leaks(
     """Stand in for the `fit` of an estimator that may hold out rows."""
     call = _Call(estimator, fit, X, y, params, lineage, seed)
     return _remedy(call)(call)
+
+
+def inner_splits(estimator: Estimator, lineage: Lineage, seed: int) -> Splits:
+    """Return the splits that a cross-validated estimator gets for all rows of a replicate."""
+    by_groups = isinstance(estimator, RIDGE_CV) and estimator.cv is None
+    splitter = GroupKFold(_GROUP_FOLDS) if by_groups else splitter_of(estimator, lineage.y, seed)
+    return split_units(splitter, lineage, np.arange(len(lineage.y)), lineage.y)
 
 
 def _remedy(call: _Call) -> Remedy:
@@ -186,7 +194,7 @@ def _leave_groups_out(call: _Call) -> Estimator:
             "alpha_per_target and store_cv_results. Turn them off."
         )
     default = None if is_classifier(estimator) else "neg_mean_squared_error"
-    splits = split_units(GroupKFold(10), call.lineage, call.rows(), call.y)
+    splits = split_units(GroupKFold(_GROUP_FOLDS), call.lineage, call.rows(), call.y)
     with settings(estimator, cv=splits, scoring=estimator.scoring or default):
         return call.unchanged()
 

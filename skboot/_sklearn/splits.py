@@ -111,4 +111,6 @@ def split_units(splitter: Splitter, lineage: Lineage, rows: Array, y: Table) -> 
 
 
 def _among(labels: Array, chosen: Array) -> Array:
-    return np.flatnonzero(np.isin(labels, chosen))
+    wanted = np.zeros(max(labels.max(), chosen.max(initial=0)) + 1, dtype=bool)
+    wanted[chosen] = True
+    return np.flatnonzero(wanted[labels])
