@@ -8,6 +8,8 @@ from benchmarks.report import print_setting
 TABLES = {
     "least-squares": models.least_squares,
     "other-linear": models.other_linear,
+    "more-models": workloads.more_models,
+    "classes": workloads.classes,
     "real": workloads.real_data,
     "wide": workloads.wide,
     "generic": workloads.generic,

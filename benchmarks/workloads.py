@@ -167,13 +167,12 @@ def more_models(shapes=((200, 5), (2_000, 10), (20_000, 10), (2_000, 50))):
         X, y = simulate(*shape, model[-1] if "imputer" in name else model)
         if "imputer" in name:
             X[np.random.default_rng(0).random(shape) < 0.05] = np.nan
-        count = 199 if hasattr(model, "eps") else B
-        time = ours(model, X, y, n_resamples=count)
-        return f"{count * refit_loop(model, X, y) / time:.0f}x, {show(time)}"
+        time = ours(model, X, y)
+        return f"{B * refit_loop(model, X, y) / time:.0f}x, {show(time)}"
 
     rows = ([name, *(cell(name, m, s) for s in shapes)] for name, m in workloads.items())
     header = ["Model (target at 2,000 x 10)", *(f"{n:,} x {p}" for n, p in shapes)]
-    print_table("Over the refit loop; 199 replicates of a lasso path, else 1,999", header, rows)
+    print_table("More models: speed over the refit loop", header, rows)
 
 
 def classes():

@@ -6,7 +6,7 @@ from skboot._linalg.active_set import KKT_TOLERANCE, SOUND_PIVOT, Gram, minimize
 from skboot._linalg.matrices import generic
 from skboot._support.types import Array
 
-_MAX_ROUNDS = 60
+_MAX_ROUNDS = 12
 #: Columns up to which working on all replicates in step beats solving each alone.
 _MOST_IN_STEP = 40
 
@@ -32,9 +32,7 @@ def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Ar
     """
     start = np.broadcast_to(start, moment.shape)
     if moment.shape[1] > _MOST_IN_STEP:
-        fits = [minimize(Gram(g), *rest) for g, *rest in zip(gram, moment, l1, start, strict=True)]
-        coef, pivots = map(np.array, zip(*fits, strict=True))
-        return coef, pivots < SOUND_PIVOT
+        return _one_by_one(gram, moment, l1, start)
     coef = start.copy()
     unsolved = np.ones(len(gram), dtype=bool)
     active = np.arange(len(gram))
@@ -57,7 +55,15 @@ def elastic_net(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Ar
         guess += reach.min(axis=1, keepdims=True) * (exact - guess)
         state = (active, gram, moment, l1, search, guess)
         active, gram, moment, l1, search, guess = (a[~optimal] for a in state)
+    else:  # as among collinear dummies
+        coef[active], unsolved[active] = _one_by_one(gram, moment, l1, guess)
     return coef, unsolved
+
+
+def _one_by_one(gram: Array, moment: Array, l1: Array, start: Array) -> tuple[Array, Array]:
+    fits = [minimize(Gram(g), *rest) for g, *rest in zip(gram, moment, l1, start, strict=True)]
+    coef, pivots = map(np.array, zip(*fits, strict=True))
+    return coef, pivots < SOUND_PIVOT
 
 
 def _sweep(gram: Array, moment: Array, l1: Array, coef: Array) -> Array:

@@ -1,10 +1,12 @@
 """Softmax regression on many classes, one fit at a time.
 
-A Hessian then costs as much as many gradients. So the steps are L-BFGS's, on top of the last
-Hessian, which is formed anew whenever the steps since then have cost as much as it does.
+A Hessian then costs as much as many gradients. So the steps are L-BFGS's, on top of the Hessian's
+blocks within classes. The whole of it is formed only once the steps have cost more than it does.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
@@ -13,10 +15,10 @@ from skboot._linalg.basis import Basis
 from skboot._linalg.matrices import chunks, generic
 from skboot._support.types import Array
 
-MOST_TERMS = 2000
+_MOST_FOR_WHOLE = 2000
 #: The distance from the optimum, in standard errors, at which a fit is solved.
 _TOLERANCE = 1e-8
-_MAX_STEPS = 400
+_MAX_STEPS = 1000
 _MEMORY = 12
 
 
@@ -32,6 +34,10 @@ def information(columns: Array, weights: Array, proba: Array) -> Array:
         matrix -= products @ products.T
         own += (products @ rooted.T).reshape(own.shape)
     return matrix
+
+
+#: Multiplies a flat gradient by the inverse of a Hessian.
+Inverse = Callable[[Array], Array]
 
 
 class _Problem:
@@ -54,35 +60,42 @@ class _Problem:
         value = self.weights @ (top + np.log(total)) + np.vdot(theta, pull / 2 - self.observed)
         return value, (proba @ self.weighted - self.observed + pull).ravel(), proba
 
-    def factor(self, proba: Array) -> Array | None:
-        """Factor the Hessian, which as a preconditioner needs only single precision."""
+    def inverse(self, proba: Array, whole: bool) -> Inverse | None:
+        """Invert the Hessian, which as a preconditioner needs only single precision."""
         size = len(proba)
         rank = len(self.penalty)
-        single = (part.astype(np.float32) for part in (self.columns, self.weights, proba))
-        matrix = information(*single)
+        columns, weights, proba = (
+            a.astype(np.float32) for a in (self.columns, self.weights, proba)
+        )
+        own = self.penalty + 1e-6 / size * np.eye(rank)
+        if not whole:
+            rooted = (columns * root for root in np.sqrt(weights * proba * (1 - proba)))
+            return partial(_by_class, np.linalg.inv([part @ part.T + own for part in rooted]))
+        matrix = information(columns, weights, proba)
         blocks = matrix.reshape(size, rank, size, rank)
-        np.einsum("kakb->kab", blocks)[...] += self.penalty + 1e-6 / size * np.eye(rank)
+        np.einsum("kakb->kab", blocks)[...] += own
         np.einsum("kala->kla", blocks)[...] += 1 / size**2  # a shift of all classes changes nothing
         factor, failed = dpotrf(matrix.T, overwrite_a=True, clean=False)
-        return None if failed else factor
+        return None if failed else partial(_by_factor, factor)
 
     @np.errstate(all="ignore")
-    def minimize(self, theta: Array, factor: Array | None, tolerance: float) -> Array | None:
-        """Return the optimum, or None. `factor` is that of a Hessian to begin with."""
+    def minimize(self, theta: Array, inverse: Inverse | None, tolerance: float) -> Array | None:
+        """Return the optimum, or None. `inverse` is that of a Hessian to begin with."""
         size, rank = theta.shape
         price = 2 + size * rank**2 / (8 * rank + 240)  # a Hessian's, in gradients
-        due = 0 if factor is None else price / 4
+        due = 0 if inverse is None else 2 + rank / 4
         theta = theta - theta.mean(axis=0)
         value, gradient, proba = self.evaluate(theta)
         pairs: list[tuple[Array, Array, float]] = []
         for step_number in range(_MAX_STEPS):
             if step_number >= due:
-                factor = self.factor(proba)
+                whole = step_number > 30 + price and theta.size <= _MOST_FOR_WHOLE
+                inverse = self.inverse(proba, whole)
                 pairs.clear()
-                due = step_number + price
-            if factor is None:
+                due = step_number + (price if whole else 10 + rank)
+            if inverse is None:
                 return None
-            step = _direction(factor, pairs, gradient)
+            step = _direction(inverse, pairs, gradient)
             if (gain := -gradient @ step) < tolerance**2:
                 return theta - theta.mean(axis=0) if gain > -(tolerance**2) else None
             for halvings in range(50):
@@ -93,23 +106,32 @@ class _Problem:
                 step /= 2
             change = moved - gradient
             if (curvature := step @ change) > 0:
-                pairs = [*pairs[-_MEMORY:], (step, change, 1 / curvature)]
+                pairs = [*pairs[-_MEMORY:], (step, change, curvature)]
             theta = theta + step.reshape(size, rank)
             value = lower
             gradient = moved
         return None
 
 
-def _direction(factor: Array, pairs: list[tuple[Array, Array, float]], gradient: Array) -> Array:
+def _by_factor(factor: Array, gradient: Array) -> Array:
+    return dpotrs(factor, gradient)[0]
+
+
+def _by_class(blocks: Array, gradient: Array) -> Array:
+    step = blocks @ gradient.reshape(len(blocks), -1, 1)
+    return (step - step.mean(axis=0)).ravel()
+
+
+def _direction(inverse: Inverse, pairs: list[tuple[Array, Array, float]], gradient: Array) -> Array:
     """Run the two loops of L-BFGS (Nocedal and Wright 2006, algorithm 7.4)."""
     direction = -gradient
     sizes = []
-    for step, change, inverse in reversed(pairs):
-        sizes.append(inverse * (step @ direction))
+    for step, change, curvature in reversed(pairs):
+        sizes.append(step @ direction / curvature)
         direction -= sizes[-1] * change
-    direction = dpotrs(factor, direction)[0]
-    for (step, change, inverse), size in zip(pairs, reversed(sizes), strict=True):
-        direction += (size - inverse * (change @ direction)) * step
+    direction = inverse(direction)
+    for (step, change, curvature), size in zip(pairs, reversed(sizes), strict=True):
+        direction += (size - change @ direction / curvature) * step
     return direction
 
 
@@ -121,7 +143,7 @@ class Softmax:
     columns: Array
     y: Array
     theta: Array
-    factor: Array | None
+    inverse: Inverse | None
 
     @classmethod
     def fit(cls, basis: Basis, y: Array, start: Array | None = None) -> "Softmax | None":
@@ -134,7 +156,9 @@ class Softmax:
         theta = problem.minimize(start, None, _TOLERANCE * np.sqrt(basis.weights.mean()))
         if theta is None:
             return None
-        return cls(basis, columns, y, theta, problem.factor(problem.evaluate(theta)[2]))
+        return cls(
+            basis, columns, y, theta, problem.inverse(problem.evaluate(theta)[2], whole=False)
+        )
 
     @property
     def coef(self) -> Array:
@@ -168,7 +192,7 @@ class Softmax:
         if not (len(seen) > 2 if penalised else whole):
             return None
         tolerance = _TOLERANCE * np.sqrt(self.basis.weights.mean())
-        found = problem.minimize(self.theta[seen], self.factor if whole else None, tolerance)
+        found = problem.minimize(self.theta[seen], self.inverse if whole else None, tolerance)
         if found is None or not (penalised or self._is_determined(problem, found)):
             return None
         theta = np.full_like(self.theta, np.nan)
@@ -177,9 +201,9 @@ class Softmax:
 
     def _is_determined(self, problem: _Problem, theta: Array) -> bool:
         """Rule out lost rank and separation, which leave the Hessian a direction without weight."""
-        factor = problem.factor(problem.evaluate(theta)[2])
-        if factor is None:
+        inverse = problem.inverse(problem.evaluate(theta)[2], whole=True)
+        if inverse is None:
             return False
-        weakest = dpotrs(factor, generic(theta.size) - 1.5)[0]
-        stretch = np.linalg.norm(dpotrs(factor, weakest)[0]) / np.linalg.norm(weakest)
+        weakest = inverse(generic(theta.size) - 1.5)
+        stretch = np.linalg.norm(inverse(weakest)) / np.linalg.norm(weakest)
         return bool(stretch < 1e5 * len(theta))

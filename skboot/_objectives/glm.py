@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn import linear_model as lm
 
 from skboot._linalg import families, newton
+from skboot._linalg.active_set import MAX_SUPPORT
 from skboot._linalg.batched_newton import BatchedNewton
 from skboot._linalg.centred import Centred
 from skboot._linalg.hessian_free import flat_start
-from skboot._linalg.matrices import MAX_COLUMNS, is_small
+from skboot._linalg.matrices import MAX_COLUMNS
 from skboot._linalg.proximal import minimize_l1
-from skboot._linalg.softmax import MOST_TERMS, Softmax
+from skboot._linalg.softmax import Softmax
 from skboot._linalg.wide import minimize_wide
 from skboot._objectives.base import NotBatchableError, Objective, Regularisation, Resampling
 from skboot._objectives.newton_solver import NewtonSolver, hessian_free
@@ -34,8 +35,9 @@ from skboot._support.types import Array, Estimator
 _MOST_FOR_PENALISED_NEWTON = 300
 #: Coefficients up to which a Hessian for each replicate beats conjugate gradients, as measured.
 _MOST_FOR_HESSIANS = 50
-#: Classes from which each replicate is solved alone, as measured.
+#: Classes from which, and columns up to which, each replicate is solved alone.
 _MANY_CLASSES = 4
+_MOST_FOR_SOFTMAX = 300
 _PARAMETERS = frozenset(
     {"alpha", "fit_intercept", "max_iter", "tol", "solver", "verbose", "warm_start", "l1_ratio"}
 )
@@ -153,6 +155,10 @@ class Glm(Objective, ABC):
             return None
         p = design.X.shape[1]
         start = flat_start(self.family, y, design.weights, p, design.fit_intercept)
+        # Sparse columns hardly overlap, so about as many stay in the model as would enter it.
+        pulls = design.weights * self.family.gradient(start[:, :1] + 0 * y, y)[0] @ design.X
+        if sparse.issparse(design.X) and np.count_nonzero(abs(pulls) > self.lasso) > MAX_SUPPORT:
+            return None
         l1 = np.full(p, self.lasso)
         l2 = np.full(p, self.ridge)
         return minimize_l1(
@@ -163,8 +169,9 @@ class Glm(Objective, ABC):
     def _many_classes(self) -> bool:
         X = self.design.X
         size = (X.shape[1] + 1) * self.family.width
-        many = self.family.width >= _MANY_CLASSES - 1 and _MOST_FOR_HESSIANS < size <= MOST_TERMS
-        return many and (is_small(X) or not sparse.issparse(X))
+        many = self.family.width >= _MANY_CLASSES - 1 and size > _MOST_FOR_HESSIANS
+        narrow = X.shape[1] <= min(X.shape[0], _MOST_FOR_SOFTMAX)
+        return many and narrow and not sparse.issparse(X)
 
     @cached_property
     def _softmax(self) -> Softmax | None:

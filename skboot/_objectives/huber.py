@@ -24,11 +24,14 @@ from skboot._support.types import Array, Estimator
 from skboot.schemes._draws import Draws
 
 _MOST_COLUMNS = 200
-_MAX_STEPS = 100
+_MAX_STEPS = 400
+#: Where about half the rows can be fitted exactly, the scale falls to 0. It stops at this share of
+#: a typical least-squares residual.
+_LEAST_SCALE = 1e-10
 
 
 class Huber(Objective):
-    """Solved by Newton's method or, where the scale shrinks to nothing, by scikit-learn."""
+    """Solved by Newton's method or, on many columns or an exact fit, by scikit-learn."""
 
     known = True
     learns_more = True
@@ -68,8 +71,7 @@ class Huber(Objective):
         """Return the solver for whole batches."""
         if self._newton is None:
             raise NotBatchableError(
-                f"Huber's loss is batched for up to {_MOST_COLUMNS} columns, and while most rows "
-                "are not fitted exactly"
+                f"Huber's loss is batched for up to {_MOST_COLUMNS} columns and an inexact fit"
             )
         return HuberSolver(self._newton, self.design, self.null_direction[None], resampling.penalty)
 
@@ -148,21 +150,31 @@ class HuberNewton:
             residuals = self.residuals if own is None else own[which]
             return self._evaluate(position, weights[which], penalties[which], residuals)
 
+        root = np.sqrt(self.total)
         active = np.arange(size)
-        start = np.append(np.zeros(len(self.theta)), self.scale * np.sqrt(self.total))
+        start = np.append(
+            np.zeros(len(self.theta)), (self.scale if self.scale > 2 * _LEAST_SCALE else 0.1) * root
+        )
         at = evaluate(active, np.tile(start, (size, 1)))
         damping = np.full(size, 1e-3)
         unsolved = np.ones(size, dtype=bool)
         for _ in range(_MAX_STEPS):
             matrix = at.hessian[active] + damping[active, None, None] * np.eye(len(start))
-            step = np.linalg.solve(matrix, at.gradient[active, :, None])[..., 0]
             scale = at.position[active, -1]
+            # A falling scale waits for the coefficients, or it would trap them at a kink.
+            lagging = np.linalg.norm(at.gradient[active, :-1], axis=1) > 1e-3 * scale / root
+            least = (scale < _LEAST_SCALE * root) & (at.gradient[active, -1] > 0)
+            matrix[least | (lagging & (scale < 0.5 * start[-1])), -1, -1] = 1e30
+            step = np.linalg.solve(matrix, at.gradient[active, :, None])[..., 0]
             step *= np.minimum(0.8 * scale / np.abs(step[:, -1]), 1)[:, None]
             # Short of a kink the loss is smooth, so the step after a tiny one would be nothing.
-            done = (np.abs(step).max(axis=1) < 1e-7 * scale) & (damping[active] < 1e-7)
+            done = (np.abs(step).max(axis=1) < 1e-7 * scale + 1e-13 * root) & (
+                damping[active] < 1e-7
+            )
+            done &= ~lagging
             at.position[active[done]] -= step[done]
             unsolved[active[done]] = False
-            going = ~done & (scale > 1e-9 * start[-1]) & np.isfinite(step).all(axis=1)
+            going = ~done & np.isfinite(step).all(axis=1)
             if not len(active := active[going]):
                 break
             trial = evaluate(active, at.position[active] - step[going])
@@ -170,7 +182,7 @@ class HuberNewton:
             for name, array in vars(trial).items():
                 getattr(at, name)[active[better]] = array[better]
             damping[active] = np.maximum(damping[active] * np.where(better, 0.03, 10), 1e-13)
-        at.position[:, -1] /= np.sqrt(self.total)
+        at.position[:, -1] /= root
         return at.position, unsolved
 
     def _evaluate(self, position: Array, weights: Array, penalties: Array, start: Array) -> _Points:

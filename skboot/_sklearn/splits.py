@@ -106,8 +106,17 @@ def split_units(splitter: Splitter, lineage: Lineage, rows: Array, y: Table) -> 
         splitter.n_splits = min(splitter.n_splits, len(first))
     if grouped and get_routing_for_object(splitter).consumes("split", ["groups"]):
         return Splits(splitter.split(labels, y, labels))
+    if type(splitter) is KFold and not splitter.shuffle and splitter.n_splits <= len(first):
+        return _consecutive_folds(splitter.n_splits, len(first), labels)
     splits = splitter.split(first, None if y is None else np.asarray(y)[first])
     return Splits((_among(labels, train), _among(labels, test)) for train, test in splits)
+
+
+def _consecutive_folds(n_splits: int, n_units: int, labels: Array) -> Splits:
+    """Do as ``KFold`` does, whose checks would take most of a batched replicate's time."""
+    folds = np.arange(n_splits)
+    fold = np.repeat(folds, n_units // n_splits + (folds < n_units % n_splits))[labels]
+    return Splits(((fold != k).nonzero()[0], (fold == k).nonzero()[0]) for k in folds)
 
 
 def _among(labels: Array, chosen: Array) -> Array:

@@ -16,6 +16,7 @@ from sklearn.linear_model import (
     LassoCV,
     LinearRegression,
     PoissonRegressor,
+    QuantileRegressor,
     Ridge,
     RidgeCV,
 )
@@ -121,12 +122,12 @@ def test_huber_is_at_its_optimum(data):
     assert (fitted.estimator_.outliers_ == plain.outliers_).all()
 
 
-def test_huber_without_a_scale_is_left_to_scikit_learn(rng):
-    X = rng.normal(size=(60, 2))
-    y = X[:, 0] + (np.arange(60) < 5) * 10
-    fitted = regress(HuberRegressor(), n_resamples=9).fit(X, y)
-    assert fitted.solver_ == "refit"
-    assert_allclose(fitted.coef_, [1, 0], atol=1e-4)
+def test_huber_whose_scale_falls_to_zero_is_the_median_regression(rng):
+    X = rng.normal(size=(14, 6))
+    y = X[:, 0] + rng.standard_t(3, 14)
+    fitted = compare(HuberRegressor(alpha=0, epsilon=1.1), X, y, most_refits=20)
+    assert fitted.estimator_.scale_ < 1e-8
+    assert_allclose(fitted.coef_, QuantileRegressor(alpha=0).fit(X, y).coef_, atol=1e-7)
 
 
 @pytest.mark.parametrize(
