@@ -366,7 +366,7 @@ def report(name, n_samples, by_cell):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    names = [*STUDIES, "bands", "new_observations"]
+    names = [*STUDIES, "bands", "few_bands", "new_observations"]
     parser.add_argument("studies", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--samples", type=int, default=1000, help="samples in each cell")
     parser.add_argument("--cells", action="store_true", help="also print every cell")

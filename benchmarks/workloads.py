@@ -7,8 +7,10 @@ from scipy import sparse, special
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import (
     ElasticNetCV,
     HuberRegressor,
@@ -24,6 +26,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 from statsmodels.datasets import fair, randhie
 
@@ -110,16 +113,21 @@ def wide():
 
 def generic():
     X, y = load_diabetes(return_X_y=True)
-    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
-    imputing = make_pipeline(SimpleImputer(), StandardScaler(), Ridge())
     workloads = [
         ("Nearest neighbours", KNeighborsRegressor(), X, y, B),
         ("Naive Bayes", GaussianNB(), X, y > 140, B),
         ("Decision tree", DecisionTreeRegressor(), X, y, B),
-        ("Huber regression", HuberRegressor(), X, y, 399),
-        ("Imputer, scaler and ridge", imputing, gappy, y, B),
-        ("`RidgeCV`", RidgeCV(), X, y, B),
+        ("Kernel ridge", KernelRidge(kernel="rbf"), X, y, 399),
+        ("Support vector regression", SVR(), X, y, 399),
+        (
+            "Scaler, PCA and logistic",
+            make_pipeline(StandardScaler(), PCA(5), LogisticRegression()),
+            X,
+            y > 140,
+            999,
+        ),
         ("Forest of 20 trees", RandomForestRegressor(20), X, y, 199),
+        ("Histogram boosting, 20 rounds", HistGradientBoostingRegressor(max_iter=20), X, y, 199),
     ]
 
     def rows():

@@ -219,7 +219,7 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         observed = plan.solver.observed.known()
         earlier = self._earlier()
         stages = earlier.resume(observed, full.draws) if earlier else {}
-        options = replace(full.options, stages=stages, other_fits=full.n_fits)
+        options = replace(full.options, stages=stages, most_deletions=full.most_deletions)
         recentre = full.recentres(self.statistic is not None)
         n_terms = None if plan.statistic is None else len(full.terms.names)
         try:

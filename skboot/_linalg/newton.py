@@ -29,8 +29,13 @@ class Optimum:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Optimum:
-    """Minimise the family's weighted loss plus half the basis' ridge penalty."""
+def minimize(
+    basis: Basis, family: Family, y: Array, *, may_diverge: bool, guess: Array | None = None
+) -> Optimum:
+    """Minimise the family's weighted loss plus half the basis' ridge penalty.
+
+    It starts from the linear predictor `guess` if that beats a constant one.
+    """
     w = basis.weights
     width = family.width
     theta = basis.project(np.outer(w, np.full(width, family.start(y, w))))
@@ -42,6 +47,12 @@ def minimize(basis: Basis, family: Family, y: Array, *, may_diverge: bool) -> Op
         return w @ family.loss(eta, y) + np.vdot(theta, basis.penalty @ theta) / 2
 
     value = objective(theta, eta)
+    if guess is not None:
+        near = basis.project((w * guess).T)
+        if (lower := objective(near, moved := basis.dot(near).T)) < value:
+            theta = near
+            eta = moved
+            value = lower
     gain = np.inf
     for n_steps in range(1, _MAX_STEPS + 1):
         gradient = basis.project((w * family.gradient(eta, y)).T) + basis.penalty @ theta

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
@@ -18,6 +19,8 @@ from skboot._objectives import fit_final, is_known
 from skboot._objectives.base import Objective
 from skboot._objectives.design import Design
 from skboot._sklearn import vocabulary
+from skboot._sklearn.coefficients import get_coefficients
+from skboot._sklearn.copies import merge_copies
 from skboot._sklearn.inner_validation import fit_without_leaks, inner_splits, may_validate
 from skboot._sklearn.interception import Action, release, stand_in
 from skboot._sklearn.lineage import Lineage
@@ -63,6 +66,8 @@ class Fitter:
     encoders: dict[int, Estimator] | None = None
     #: The full fit's final estimator, if it lies within a composite.
     fitted_final: Estimator = None
+    #: Its coefficients, from which a convex fit may start.
+    start: Array | None = None
     #: The full fit's transformers of y.
     target_transformers: list[Estimator] = field(default_factory=list)
     #: Whether y arrives on the scale that they put out.
@@ -86,6 +91,7 @@ class Fitter:
             streams,
             encoders=vocabulary.collect(fit.model, model),
             fitted_final=fit.parts.final if fit.objective.known and not alone else None,
+            start=get_coefficients(fit.parts.final) if fit.objective.known else None,
             target_transformers=[target.transformer_ for target in fit.parts.targets],
         )
 
@@ -128,13 +134,13 @@ class Fitter:
     def fit(self, data: TrainingData, index: int, fraction: float = 1.0) -> Fit:
         """Fit clone number `index` to `data`, which it may overwrite."""
         for_splits, *seeds = self.streams.seeds(index, 1 + len(self._unseeded))
-        steps = list(nested(deepcopy(self.model) if self._copies_plainly else clone(self.model)))
+        steps = self._new_steps()
         for place, seed in zip(self._unseeded, seeds, strict=True):
             steps[place].random_state = seed
         lineage = Lineage(data.origin, data.y, data.groups, data.n_passed)
         leak_free = partial(fit_without_leaks, lineage, for_splits)
         objectives: list[Objective] = []
-        final = partial(_fit_final, leak_free, fraction, self.fitted_final, objectives)
+        final = partial(self._fit_final, leak_free, fraction, data.origin, objectives)
         self._intercept(steps, final, leak_free)
         try:
             steps[0].fit(data.X, data.y, **self._parameters(data))
@@ -148,6 +154,36 @@ class Fitter:
             ):
                 target.transformer_ = transformer
         return fit
+
+    def _new_steps(self) -> list[Estimator]:
+        """Clone the model, and list all its steps."""
+        if self._is_flat:
+            model = object.__new__(type(self.model))
+            vars(model).update(vars(self.model))
+            return [model]
+        return list(nested(deepcopy(self.model) if self._copies_plainly else clone(self.model)))
+
+    def _fit_final(
+        self,
+        leak_free: Action,
+        fraction: float,
+        origin: Array,
+        objectives: list[Objective],
+        estimator: Estimator,
+        fit: Callable[..., Estimator],
+        X: Table,
+        y: Table,
+        **params: Table,
+    ) -> Estimator:
+        """Fit a final estimator, and leave its objective. A search's last fit is its winner's."""
+        if may_validate(estimator):
+            fit = partial(leak_free, estimator, fit)
+        elif type(estimator) is KernelRidge or is_known(estimator):
+            X, y, params = merge_copies(estimator, X, y, params, origin)
+        objectives[:] = [
+            fit_final(estimator, fit, X, y, params, fraction, self.fitted_final, self.start)
+        ]
+        return estimator
 
     def _intercept(self, steps: list[Estimator], final: Action, leak_free: Action) -> None:
         """Stand in for the fits that have to be exact, free of leaks, or keep a vocabulary.
@@ -194,30 +230,18 @@ class Fitter:
         return not callbacks and set(cloners) <= {None, BaseEstimator.__sklearn_clone__}
 
     @cached_property
+    def _is_flat(self) -> bool:
+        """Whether the model holds only numbers and text, which its clones can share."""
+        plain = all(isinstance(v, str | int | float | None) for v in vars(self.model).values())
+        return plain and is_built_in(self.model) and self._copies_plainly
+
+    @cached_property
     def _finite(self) -> bool:
         """Whether an estimator with no steps within it gets an X without NaN."""
         X = self.data.X
         alone = is_built_in(self.model) and not list(nested(self.model.get_params(deep=False)))
         floats = isinstance(X, np.ndarray) and X.dtype.kind == "f"
         return alone and floats and bool(np.isfinite(X).all())
-
-
-def _fit_final(
-    leak_free: Action,
-    fraction: float,
-    like: Estimator,
-    objectives: list[Objective],
-    estimator: Estimator,
-    fit: Callable[..., Estimator],
-    X: Table,
-    y: Table,
-    **params: Table,
-) -> Estimator:
-    """Fit a final estimator, and leave its objective. A search's last fit is that of its winner."""
-    if may_validate(estimator):
-        fit = partial(leak_free, estimator, fit)
-    objectives[:] = [fit_final(estimator, fit, X, y, params, fraction, like)]
-    return estimator
 
 
 def _fit_exactly(

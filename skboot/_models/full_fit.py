@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from skboot._models.terms import Terms
 from skboot._objectives import is_known
 from skboot._objectives.base import Link, NotBatchableError, Resampling
 from skboot._run.options import Options
+from skboot._sklearn.cost import cost_of_a_fit
 from skboot._sklearn.penalties import SQUARED_ERROR
 from skboot._sklearn.structure import Steps, is_built_in
 from skboot._sklearn.weights import check_reweightable
@@ -27,6 +29,9 @@ from skboot._support.text import listing
 from skboot._support.types import Array, Estimator, Table
 from skboot.exceptions import SeparationError
 from skboot.schemes._base import SchemeInput, row_scheme_for, units_for
+
+#: Without coefficients, the jackknife mainly gives errors on unseen rows, for which these do.
+_FOLDS_FOR_ERRORS = 20
 
 
 class Batched(NamedTuple):
@@ -63,7 +68,10 @@ class FullFit:
             # In single precision, each replicate's scaler would round the data in its own way.
             data = replace(data, X=in_double_precision(data.X))
         self.data = data
+        began = perf_counter()
         self.fit, self.fitter = Fitter.fit_full(estimator, data, options.streams)
+        #: The time of that fit, which only sizes the workers' jobs.
+        self.seconds = perf_counter() - began
         self.terms = Terms(self.fit, data.outputs)
         self._refuse_separation()
         # A sandwich holds for rows and columns that y has had no part in choosing.
@@ -80,6 +88,11 @@ class FullFit:
         if count != self.options.n_resamples:
             self.options = replace(self.options, n_resamples=count)
             self.draws = self.options.draw(SchemeInput(self.units, self._series, self._make_pilot))
+
+    def most_deletions(self, count: int) -> int:
+        """Limit the jackknife, so that there are at most 1.25 `count` + 10 fits in all."""
+        spare = count // 4 + 10 - self.n_fits
+        return spare if self.terms.linear else min(spare, _FOLDS_FOR_ERRORS)
 
     def batched(self, is_read: bool, follows_imputers: bool = True) -> Batched:
         """Return the batched solver, or raise the reason why there is none.
@@ -167,6 +180,8 @@ class FullFit:
 
 
 def is_light(model: Estimator, X: Table) -> bool:
-    """Tell whether a fit is a linear one so small that BLAS threads would only slow it down."""
-    cells = np.prod(getattr(X, "shape", 0))
-    return bool(cells <= 2e6) and is_known(Steps.of(model).final)
+    """Tell whether a fit is so small that BLAS threads would only slow it down."""
+    final = Steps.of(model).final
+    if is_known(final):
+        return bool(np.prod(getattr(X, "shape", 0)) <= 2e6)
+    return is_built_in(final) and hasattr(X, "shape") and cost_of_a_fit(final, final, X) < 10

@@ -44,6 +44,7 @@ class ModelSolver(Solver):
         keep_fits: bool = False,
     ):
         self.fitter = full.fitter
+        self.seconds = full.seconds
         self.batched = batched
         self.statistic = statistic
         self.terms = full.terms if with_terms else None
@@ -61,9 +62,8 @@ class ModelSolver(Solver):
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         if self.batched is None:
-            return Task(
-                partial(self._refitted, draws), LOOP_BATCH, None, partial(self._each_refit, draws)
-            )
+            each = partial(self._each_refit, draws)
+            return Task(partial(self._refitted, draws), LOOP_BATCH, None, each, self.seconds)
         fast = self.batched.solver.task(draws)
         compute = partial(self._batched, draws, fast)
         if self.statistic is None or not self.statistic.reads_data or fast.cost is None:
@@ -152,6 +152,8 @@ class ModelSolver(Solver):
 
 def _read_terms(terms: Terms, fit: Fit) -> Replicate:
     """Read a fit's terms, flat."""
+    if terms.attribute is None:
+        return Replicate(np.empty(0))
     reading = terms.read(fit)
     marks = (
         reading.null_direction,

@@ -21,7 +21,7 @@ from skboot._objectives.tuned import Tuned
 from skboot._sklearn.penalties import has_fixed_penalty
 from skboot._support.checks import changed_parameters
 from skboot._support.compat import has_callbacks
-from skboot._support.types import Estimator, Table
+from skboot._support.types import Array, Estimator, Table
 
 #: A new batched model is a subclass of `Objective`, listed here.
 OBJECTIVES: tuple[type[Objective], ...] = (
@@ -37,6 +37,8 @@ OBJECTIVES: tuple[type[Objective], ...] = (
 
 def recognise(estimator: Estimator) -> tuple[type[Objective], Regularisation]:
     """Return an estimator's objective and penalty, unless that would override a setting."""
+    if not isinstance(estimator, LogisticRegression) and not _is_linear(type(estimator)):
+        return Objective, Regularisation()
     for kind in OBJECTIVES:
         try:
             regularisation = kind.read(estimator)
@@ -62,6 +64,7 @@ def fit_final(
     params: dict[str, Table],
     fraction: float = 1.0,
     like: Estimator = None,
+    start: Array | None = None,
 ) -> Objective:
     """Fit a model's final estimator by its own `fit` or, if its objective is known, exactly."""
     kind, regularisation = recognise(estimator)
@@ -72,11 +75,17 @@ def fit_final(
     table = X
     if kind.known:
         table = check_array(X, accept_sparse=True, dtype=float, estimator=estimator, input_name="X")
-    objective = kind(Design(estimator, X, table, np.asarray(y), weights, fraction), regularisation)
+    objective = kind(
+        Design(estimator, X, table, np.asarray(y), weights, fraction), regularisation, start
+    )
     objective.fit(partial(fit, table, y, **params), like)
     if kind.known and not isinstance(X, np.ndarray):
         validate_data(estimator, X, skip_check_array=True)  # records the feature names
     return objective
+
+
+def _is_linear(kind: type) -> bool:
+    return kind.__module__.startswith("sklearn.linear_model")
 
 
 def _stops_early(estimator: Estimator) -> bool:

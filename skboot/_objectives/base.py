@@ -90,9 +90,15 @@ class Objective:
     #: might change the objective, so the estimator is left alone.
     parameters: ClassVar[frozenset[str]] = frozenset()
 
-    def __init__(self, design: Design, regularisation: Regularisation):
+    def __init__(self, design: Design, regularisation: Regularisation, start: Array | None = None):
         self.design = design
         self.regularisation = regularisation
+        self._start = start
+
+    def start(self, n_outputs: int) -> Array | None:
+        """Return the full fit's coefficients, if they have the shape of this fit's."""
+        shape = (n_outputs, 1 + self.design.X.shape[1])
+        return self._start if self._start is not None and self._start.shape == shape else None
 
     @classmethod
     def read(cls, estimator: Estimator) -> Regularisation | None:

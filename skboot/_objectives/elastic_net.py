@@ -75,7 +75,10 @@ class ElasticNet(Objective):
     @cached_property
     def _active_set(self) -> Array | None:
         design = self.design
-        p = design.X.shape[1]
+        n, p = design.X.shape
+        start = self.start(design.Y.shape[1])
+        if start is None or np.count_nonzero(start) > 0.4 * n:  # too many for the distinct rows
+            start = np.zeros((design.Y.shape[1], 1 + p))
         return fit_elastic_net(
             design.X,
             design.Y,
@@ -83,7 +86,7 @@ class ElasticNet(Objective):
             design.fit_intercept,
             np.full(p, self.regularisation.l1),
             np.full(p, self.regularisation.l2),
-            np.zeros((design.Y.shape[1], p)),
+            start[:, 1:],
         )
 
 

@@ -65,7 +65,12 @@ class Glm(Objective, ABC):
         """Where Newton's method ends."""
         y = self.design.response.ravel()
         unbounded = not self.regularisation or not y.any()
-        return newton.minimize(self.basis, self.family, y, may_diverge=unbounded)
+        start = self.start(len(self.family.outputs))
+        guess = None if start is None else self.family.outputs.T @ self._predictors(start)
+        return newton.minimize(self.basis, self.family, y, may_diverge=unbounded, guess=guess)
+
+    def _predictors(self, coef: Array) -> Array:
+        return coef[:, 1:] @ self.design.X.T + coef[:, :1]
 
     def solves_itself(self) -> bool:
         """Leave to scikit-learn an L1 penalty on several classes, or with no optimum found."""
@@ -159,6 +164,12 @@ class Glm(Objective, ABC):
         pulls = design.weights * self.family.gradient(start[:, :1] + 0 * y, y)[0] @ design.X
         if sparse.issparse(design.X) and np.count_nonzero(abs(pulls) > self.lasso) > MAX_SUPPORT:
             return None
+        if (near := self.start(1)) is not None:
+            start = min(
+                start,
+                near,
+                key=lambda coef: design.weights @ self.family.loss(self._predictors(coef), y),
+            )
         l1 = np.full(p, self.lasso)
         l2 = np.full(p, self.ridge)
         return minimize_l1(

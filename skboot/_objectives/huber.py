@@ -60,6 +60,10 @@ class Huber(Objective):
         assert self._newton is not None
         return self._newton.coef
 
+    def tight_settings(self) -> dict[str, object]:
+        """Return settings under which scikit-learn's own solver has the time that it needs."""
+        return {"max_iter": max(self.design.estimator.max_iter, 10_000)}
+
     @cached_property
     def null_direction(self) -> Array:
         """Where the data leave the coefficients open. The usual penalty is too slight to count."""

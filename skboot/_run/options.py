@@ -1,5 +1,6 @@
 """The resampling settings that all front ends share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from numbers import Integral
@@ -33,9 +34,8 @@ class Options:
     deadline: float = inf
     #: The finished part of each stage of the run, by name, if it can be resumed.
     stages: dict[str, Finished] | None = None
-    #: Where each evaluation is a model's fit, how many are spent beside the replicates and the
-    #: jackknife.
-    other_fits: int | None = None
+    #: Gives the largest jackknife for so many replicates, where each deletion is a model's fit.
+    most_deletions: Callable[[int], int] | None = None
 
     @classmethod
     def check(

@@ -153,7 +153,9 @@ class _Deletions(NamedTuple):
 
 
 def _deletions(solver: Solver, draws: Draws, options: Options) -> _Deletions:
-    left_out = jackknife(draws, options.n_resamples, options.streams, options.other_fits)
+    count = options.n_resamples
+    most = options.most_deletions(count) if options.most_deletions else draws.units.count
+    left_out = jackknife(draws, count, options.streams, most)
     stage = f"jackknife of {left_out.count}"
     batch = options.run(solver.task(left_out), left_out.count, stage=stage)
     values = Jackknife(solver.observed.known()[0], batch.as_values().known(), left_out.units.strata)

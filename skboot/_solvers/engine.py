@@ -35,6 +35,8 @@ class Task:
     cost: float | None = None
     #: Yields the same replicates singly, where each is too costly to lose.
     one_by_one: Callable[[range], Iterator[Batch]] | None = None
+    #: A first guess at the time of one of those, by which jobs are cut.
+    seconds: float = inf
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend sends a large argument once, and it cannot see the data in here.
@@ -67,7 +69,9 @@ def run(
 
     def schedule() -> Schedule:
         size = _job_size(task, left, workers, threads, resumable=finished is not None or verbose)
-        return Schedule(done.missing(count), workers, size, deadline)
+        jobs = Schedule(done.missing(count), workers, size, deadline)
+        jobs.took(1, task.seconds)
+        return jobs
 
     with _progress(count, count - left, verbose) as advance:
 

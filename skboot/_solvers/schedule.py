@@ -35,6 +35,7 @@ class Schedule:
         self.gaps = gaps[::-1]
         self.left = sum(map(len, gaps))
         self.workers = workers
+        self.share = ceil(self.left / max(workers, 1))
         self.paced = size is None
         self.size = size or 1
         self.deadline = deadline
@@ -51,7 +52,9 @@ class Schedule:
                 raise StopIteration
             size = self.size
             if self.paced:  # the last jobs are smaller, so that the workers end together
-                size = min(size, max(ceil(self.left / self.workers / 2), size // 8))
+                size = min(
+                    size, max(ceil(self.left / self.workers / 2), min(size // 6, self.share))
+                )
             gap = self.gaps.pop()
             if len(gap) > size:
                 self.gaps.append(gap[size:])

@@ -21,11 +21,9 @@ def _size(n_units: int, n_resamples: int, most: int) -> int:
     return min(max(-(-n_resamples // 20), 10), most)
 
 
-def jackknife(draws: Draws, n_resamples: int, streams: Streams, other_fits: int | None) -> RowDraws:
+def jackknife(draws: Draws, n_resamples: int, streams: Streams, most: int) -> RowDraws:
     """Delete what `draws` take as independent: rows, groups, or disjoint blocks of a series."""
     n = draws.units.count
-    # A model is fitted 1.25 B + 10 times at most, in all.
-    most = n if other_fits is None else n_resamples // 4 + 10 - other_fits
     if draws.blocks is None:
         return _delete_units(draws.units, _size(n, n_resamples, most), streams)
     length = draws.blocks.sizes.max()

@@ -8,13 +8,14 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SCHEMES, classify, groups_for, regress
+from helpers import SCHEMES, classify, drawn_rows, groups_for, regress
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
@@ -232,3 +233,29 @@ def test_the_automatic_number_fits_in_memory(linear, monkeypatch):
     assert 20 < model.n_resamples_ < 1999
     assert len(pickle.dumps(model)) < limit
     assert not hasattr(regress().fit(*linear), "feature_importances_")
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_kernel_ridge_is_fitted_to_the_distinct_rows(linear, monkeypatch, weighted):
+    X, y = linear
+    weights = 1.0 + np.arange(len(y)) % 3 if weighted else np.ones(len(y))
+    model = make_pipeline(StandardScaler(), KernelRidge(kernel="rbf"))
+    sizes = regress(model, statistic=lambda m: len(m[-1].X_fit_)).fit(
+        X, y, weights if weighted else None
+    )
+    rows = drawn_rows(len(y))[0]
+    assert sizes.result_.replicates[0] == len(set(rows))
+    by_step = {f"{name}__sample_weight": weights[rows] for name in model.named_steps}
+    assert_allclose(
+        sizes.predict_replicates(X)[0], model.fit(X[rows], y[rows], **by_step).predict(X)
+    )
+
+
+def test_a_glm_starts_from_the_full_fit(rng):
+    X = rng.normal(size=(3000, 8))
+    y = X.sum(axis=1) + rng.logistic(size=3000) > 0
+    model = classify(solver="refit", statistic=lambda m: m.n_iter_, n_resamples=5).fit(X, y)
+    assert (model.result_.replicates < model.result_.estimate).all()
+    rows = drawn_rows(len(y))[0]
+    tight = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X[rows], y[rows])
+    assert_allclose(model.coef_replicates_[0], tight.coef_, rtol=1e-7)

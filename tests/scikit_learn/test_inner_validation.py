@@ -145,7 +145,7 @@ def test_ridge_cv_leaves_out_all_copies(rng):
         assert chosen == min(alphas, key=loss)
 
 
-@pytest.mark.parametrize("model", [LassoCV(cv=3), RidgeCV(), search_over(Ridge())])
+@pytest.mark.parametrize("model", [LassoCV(cv=3, tol=1e-12), RidgeCV(), search_over(Ridge())])
 def test_the_full_fit_is_the_plain_fit(linear, model):
     fitted = regress(model, n_resamples=3).fit(*linear)
     assert_allclose(fitted.predict(linear[0]), clone(model).fit(*linear).predict(linear[0]))
