@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import interfaces, models, peers, scaling, workloads
+from benchmarks import evaluation, interfaces, models, peers, scaling, workloads
 from benchmarks.report import print_setting
 
 TABLES = {
@@ -13,6 +13,7 @@ TABLES = {
     "real": workloads.real_data,
     "wide": workloads.wide,
     "generic": workloads.generic,
+    "metrics": evaluation.speed,
     "peers": peers.peers,
     "interfaces": interfaces.interfaces,
     "growth": scaling.growth,

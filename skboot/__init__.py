@@ -1,12 +1,15 @@
 """Bootstrap standard errors, intervals and tests for any scikit-learn model."""
 
-from skboot import exceptions, functionals, plotting, schemes
+from skboot import exceptions, functionals, metrics, plotting, schemes
 from skboot._estimators.classifier import BootstrapClassifier
 from skboot._estimators.regressor import BootstrapRegressor
+from skboot._evaluation.curves import bootstrap_curve
 from skboot._evaluation.metric import bootstrap_metric
+from skboot._evaluation.score import bootstrap_score
 from skboot._evaluation.split import BootstrapSplit
 from skboot._evaluation.validate import bootstrap_validate
 from skboot._evaluation.validation import Validation
+from skboot._inference.curve_result import CurveResult
 from skboot._inference.joint import WaldTest
 from skboot._inference.result import BootstrapResult
 from skboot._inference.summary import Summary
@@ -20,14 +23,18 @@ __all__ = [
     "BootstrapRegressor",
     "BootstrapResult",
     "BootstrapSplit",
+    "CurveResult",
     "Summary",
     "Validation",
     "WaldTest",
     "bootstrap",
+    "bootstrap_curve",
     "bootstrap_metric",
+    "bootstrap_score",
     "bootstrap_validate",
     "exceptions",
     "functionals",
+    "metrics",
     "plotting",
     "schemes",
 ]

@@ -15,7 +15,7 @@ LAYERS = [
     ["schemes", "_inference", "_sklearn"],
     ["_solvers", "_prediction", "plotting"],
     ["functionals", "_objectives", "_calibration"],
-    ["_run"],
+    ["_run", "metrics"],
     ["_models"],
     ["_estimators", "_evaluation"],
 ]

@@ -1,29 +1,28 @@
 """The uncertainty of a score on a test set."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 
-import numpy as np
-
-from skboot._data.labels import encode_labels, number_labels, refuse_masked, warn_of_shuffled_index
-from skboot._data.samples import Samples
-from skboot._data.tables import as_floats
-from skboot._evaluation.fixed_scores import Scores
+from skboot._evaluation.report import report
+from skboot._evaluation.rows import Rows, by_model
+from skboot._evaluation.scores import MetricScore, Score
 from skboot._inference.components import name_of
 from skboot._inference.result import BootstrapResult
-from skboot._run.bootstrap import run_statistic
 from skboot._run.options import Options
-from skboot._support.compat import check_sample_weight
 from skboot._support.types import Seed, Table, Value
 from skboot._support.warnings import record
-from skboot.schemes._base import Scheme, units_for
+from skboot.metrics._known import unwrap
+from skboot.schemes._base import Scheme
+
+Metric = Callable[..., Value]
+Metrics = Metric | Sequence[Metric] | Mapping[str, Metric]
 
 
 def bootstrap_metric(
-    metric: Callable[..., Value],
+    metric: Metrics,
     y_true: Table,
     y_pred: Table | Mapping[str, Table],
     *,
+    by: Table = None,
     sample_weight: Table = None,
     scheme: str | Scheme = "pairs",
     groups: Table = None,
@@ -34,17 +33,22 @@ def bootstrap_metric(
     random_state: Seed = None,
     verbose: bool = False,
 ) -> BootstrapResult:
-    """Bootstrap a metric of fixed predictions, keeping each row's truth and predictions together.
+    """Bootstrap metrics of fixed predictions, keeping each row's truth and predictions together.
+
+    All models, metrics and subgroups share their draws, so any two can be compared. A component's
+    name joins those of its model, metric, class and subgroup that vary: "forest / recall / female".
 
     Parameters
     ----------
-    metric : callable
-        ``metric(y_true, y_pred)``. scikit-learn's accuracy, precision, recall, F1, ROC AUC, log
-        loss, Brier score, MSE, RMSE, MAE and R2 are batched.
+    metric : callable, or list or dict of them
+        ``metric(y_true, y_pred)``. Most of scikit-learn's are batched, also with keywords from
+        ``functools.partial``.
     y_true : array-like
     y_pred : array-like, or dict of them
-        A dict gives one named component for each model, on shared draws, so that
+        A dict gives one named component for each model, so that
         ``result.contrast("a", "b")`` is their difference.
+    by : array-like, optional
+        Each row's subgroup, to score each alone. The whole sample is not among them.
     sample_weight : array-like, optional
     scheme, groups, strata, n_resamples, studentize, n_jobs, random_state, verbose
         As in :func:`bootstrap`.
@@ -64,31 +68,34 @@ def bootstrap_metric(
     0.375
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
-    named = isinstance(y_pred, Mapping)
-    models = (
-        {str(name): table for name, table in y_pred.items()} if named else {name_of(metric): y_pred}
-    )
-    if not models:
-        raise ValueError("y_pred is an empty dict. Give the predictions of one model at least.")
-    given = {
-        "y_true": y_true,
-        **(models if named else {"y_pred": y_pred}),
-        "sample_weight": sample_weight,
-    }
-    for name, table in given.items():
-        refuse_masked(table, name)
-    warn_of_shuffled_index(given | {"groups": groups, "strata": strata})
-    y, *tables = map(np.asarray, Samples.check((y_true, *models.values()), True).tables)
-    codes = [encode_labels(groups, "groups", len(y)), encode_labels(strata, "strata", len(y))]
-    weights = None
-    if sample_weight is not None:
-        weights = check_sample_weight(as_floats(sample_weight), y, ensure_non_negative=True)
-        kept = np.flatnonzero(weights)  # a row of weight zero is an absent row
-        y, weights, *tables = (table[kept] for table in [y, weights, *tables])
-        codes = [None if own is None else number_labels(own[kept]) for own in codes]
-    units = units_for(options.scheme, len(y), *codes)
-    scores = Scores(metric, y, dict(zip(models, tables, strict=True)), weights, named)
+    models = by_model(y_pred, "y_pred")
+    rows = Rows.check(y_true, models, options, sample_weight, groups, strata, by)
+    predictions = {name: rows.own(table) for name, table in models.items()}
     with record() as caught:
-        solver, components = scores.prepare()
-    traits = partial(scores.traits, solver.observed.raw[0])
-    return run_statistic(solver, components, traits, units, scores.series, options, caught)
+        scores: dict[tuple[str, str], Score] = {
+            (model, name): MetricScore(each, table, rows)
+            for model, table in predictions.items()
+            for name, each in _by_name(metric).items()
+        }
+    return report(
+        scores, rows, options, "model" if isinstance(y_pred, Mapping) else "metric", caught
+    )
+
+
+def _by_name(metric: Metrics) -> dict[str, Callable[..., Value]]:
+    """Name the metrics. In a list, their keywords tell apart those of one name."""
+    if isinstance(metric, Mapping):
+        named = {str(name): each for name, each in metric.items()}
+    elif isinstance(metric, list | tuple):
+        names = [name_of(each) for each in metric]
+        named = {_spelt_out(m) if names.count(name_of(m)) > 1 else name_of(m): m for m in metric}
+    else:
+        return {name_of(metric): metric}  # type: ignore[dict-item]
+    if not named or len(named) < len(metric):
+        raise ValueError("Give one metric at least, each with a name of its own: use a dict.")
+    return named
+
+
+def _spelt_out(metric: Callable[..., Value]) -> str:
+    keywords = ", ".join(f"{key}={value}" for key, value in unwrap(metric)[1].items())
+    return f"{name_of(metric)}({keywords})" if keywords else name_of(metric)

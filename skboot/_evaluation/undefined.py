@@ -9,7 +9,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from skboot._support.types import Array, Value
 from skboot._support.warnings import record, warn
-from skboot.functionals._metrics import unwrap
+from skboot.metrics._known import unwrap
 
 #: scikit-learn's warnings of a stand-in value that are plain UserWarnings. Each has a test.
 STAND_INS = ("No positive class found", "y_pred contains classes not", "A single label was")

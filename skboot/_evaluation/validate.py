@@ -1,13 +1,22 @@
 """How well a model will score on new data."""
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import numpy as np
+from sklearn import config_context
 
 from skboot._data.training import TrainingData
-from skboot._evaluation.scoring import ReplicateScores, Scoring, make_scorers
+from skboot._evaluation.future_score import future_score, held_out_scores
+from skboot._evaluation.held_out import deal_folds, predict_held_out
+from skboot._evaluation.replicate_scores import ReplicateScores, RowScorer
+from skboot._evaluation.rows import Rows, by_model
+from skboot._evaluation.scorers import Scoring, make_scorers
 from skboot._evaluation.split import no_rows_left_out
+from skboot._evaluation.stand_ins import Remembering
 from skboot._evaluation.validation import Validation, estimates
+from skboot._inference.components import Components
+from skboot._inference.result import BootstrapResult
 from skboot._models.full_fit import FullFit
 from skboot._models.solver import ModelSolver
 from skboot._objectives.base import NotBatchableError
@@ -21,11 +30,12 @@ from skboot.schemes import Scheme
 
 
 def bootstrap_validate(
-    estimator: Estimator,
+    estimator: Estimator | Mapping[str, Estimator],
     X: Table,
     y: Table,
     *,
     scoring: Scoring = None,
+    params: Mapping[str, object] | None = None,
     n_resamples: int = 200,
     sample_weight: Table = None,
     scheme: str | Scheme = "pairs",
@@ -35,17 +45,20 @@ def bootstrap_validate(
     random_state: Seed = None,
     verbose: bool = False,
 ) -> Validation:
-    """Estimate a model's score on new data, by refitting all of it to resamples.
+    """Estimate a model's score on new data, with an interval, by refitting all of it.
 
     Parameters
     ----------
-    estimator : estimator
+    estimator : estimator, or dict of them
         Any regressor, classifier, pipeline or search. Its inner splits keep the copies of a row
-        together.
+        together. Several are compared on the same draws.
     X, y : array-like
     scoring : str, callable, list or dict, optional
-        As in ``sklearn.model_selection.cross_validate``. None is the estimator's ``score``.
+        As in :func:`bootstrap_score`.
+    params : dict, optional
+        Passed to each ``fit``. Those with one entry a row are resampled too.
     n_resamples : int, default=200
+        The interval takes half as many fits again, and at least 40.
     sample_weight : array-like, optional
         Used for fitting and for scoring.
     scheme : str or Scheme, default="pairs"
@@ -68,30 +81,111 @@ def bootstrap_validate(
     (0.52, 0.5)
     """
     options = Options.check(scheme, n_resamples, False, n_jobs, random_state, verbose)
-    with record() as caught:
-        data = TrainingData.check(estimator, X, y, sample_weight, groups, strata, {})
-        full = FullFit(estimator, data, options, for_variance=False)
-        if not full.draws.selects_rows or full.draws.fraction < 1:
-            no_rows_left_out(options.scheme)
-        scorers, several = make_scorers(scoring, full.fit.model, full.data, options.streams)
-        check_size(full.draws.count, 3 * len(scorers))
-        batched = None
-        with suppress(NotBatchableError):
-            batched = full.batched(is_read=False, follows_imputers=False)
-        statistic = ReplicateScores(
-            list(scorers.values()), full.fit.model, full.data, bool(batched)
+    given = X, y, sample_weight, groups, strata
+    models = {
+        name: _Validated(
+            model, TrainingData.check(model, *given, dict(params or {})), scoring, options
         )
-        solver = ModelSolver(full, batched, statistic, with_terms=False)
-        batch = options.run(solver.task(full.draws), full.draws.count, progress=True)
-    raise_if_hopeless(batch)
-    by_scorer = batch.values.reshape(-1, len(scorers), 3).swapaxes(0, 1)
-    report(_notes(batch, by_scorer, list(scorers)), caught, batch)
+        for name, model in by_model(estimator, "estimator").items()
+    }
+    first = next(iter(models.values()))
+    if any(list(model.scorers) != list(first.scorers) for model in models.values()):
+        raise ValueError("The models' scorer gives different scores for each. Name them in a dict.")
+    compared = isinstance(estimator, Mapping)
 
-    pairs = zip(scorers.values(), by_scorer, strict=True)
-    rows = [estimates(scorer.apparent, scorer.chance, scores) for scorer, scores in pairs]
-    if not several:
-        return Validation(*rows[0])
-    return Validation(*(dict(zip(scorers, row, strict=True)) for row in zip(*rows, strict=True)))
+    def name_of(model: str, scorer: str) -> str:
+        if not compared:
+            return scorer
+        return f"{model} / {scorer}" if len(first.scorers) > 1 else model
+
+    rows = {
+        name_of(name, key): row
+        for name, model in models.items()
+        for key, row in model.estimates.items()
+    }
+    results = _intervals(models, name_of, options)
+    if not compared and not first.several:
+        return Validation(*rows.popitem()[1], _results=results)
+    columns = (dict(zip(rows, column, strict=True)) for column in zip(*rows.values(), strict=True))
+    return Validation(*columns, _results=results)  # type: ignore[arg-type, misc]
+
+
+class _Validated:
+    """One model, refitted to the resamples and scored."""
+
+    def __init__(self, model: Estimator, data: TrainingData, scoring: Scoring, options: Options):
+        with record() as caught:
+            self.full = full = FullFit(model, data, options, for_variance=False)
+            if not full.draws.selects_rows or full.draws.fraction < 1:
+                no_rows_left_out(options.scheme)
+            fitted = full.fit.model
+            # Weights go straight to the scorers, which under routing would have to request them.
+            with config_context(enable_metadata_routing=False):
+                self.scorers, self.several = make_scorers(
+                    scoring, fitted, full.data.copy().X, data.y
+                )
+                scorers = [
+                    RowScorer(own, fitted, full.data, options.streams)
+                    for own in self.scorers.values()
+                ]
+            check_size(full.draws.count, 3 * len(scorers))
+            self.batched = None
+            with suppress(NotBatchableError):
+                self.batched = full.batched(is_read=False, follows_imputers=False)
+            statistic = ReplicateScores(scorers, fitted, full.data, bool(self.batched))
+            solver = ModelSolver(full, self.batched, statistic, with_terms=False)
+            batch = options.run(solver.task(full.draws), full.draws.count, progress=True)
+        raise_if_hopeless(batch)
+        by_scorer = batch.values.reshape(-1, len(scorers), 3).swapaxes(0, 1)
+        report(_notes(batch, by_scorer, list(self.scorers)), caught, batch)
+        self.estimates = {
+            name: estimates(scorer.apparent, scorer.chance, scores)
+            for name, scorer, scores in zip(self.scorers, scorers, by_scorer, strict=True)
+        }
+
+    def held_out(self, folds: Array) -> list[dict[str, Array]]:
+        """Cross-validate, with the methods that the scorers are seen to call."""
+        data = self.full.data
+        spy = Remembering(self.full.fit.model)
+        with config_context(enable_metadata_routing=False):
+            for scorer in self.scorers.values():
+                scorer.function(spy, data.copy().X, data.y.copy())
+        if not spy.answers:
+            raise ValueError("the scorer reads the model itself, and not only its predictions")
+        return predict_held_out(self.full, self.batched, folds, spy.answers)
+
+
+def _intervals(
+    models: dict[str, _Validated], name_of: Callable[[str, str], str], options: Options
+) -> dict[str, BootstrapResult | str]:
+    """Return each scorer's result, or why it has none. The other estimates are still of use."""
+    first = next(iter(models.values()))
+    data = first.full.data
+    everyone = np.arange(len(data.y))
+    rows = Rows(data.y, data.weights, first.full.units, everyone, {"": everyone})
+    folds = deal_folds(first.full, options.n_resamples)
+    results: dict[str, BootstrapResult | str] = {}
+    with record():  # the resamples have raised the same warnings
+        try:
+            repeats = {name: model.held_out(folds) for name, model in models.items()}
+        except ValueError as error:
+            return dict.fromkeys(first.scorers, str(error))
+        for key in first.scorers:
+            try:
+                with config_context(enable_metadata_routing=False), np.errstate(all="ignore"):
+                    scores = {
+                        name: held_out_scores(
+                            own.scorers[key], own.full.fit.model, repeats[name], data.X, rows
+                        )
+                        for name, own in models.items()
+                    }
+                    result = future_score(scores, folds.max() + 1, rows, options)
+            except ValueError as error:
+                results[key] = str(error).rstrip(".")
+                continue
+            names = tuple(name_of(name, key) for name in result.names)
+            results[key] = result._derived(result._evidence, Components((len(names),), names))
+    return results
 
 
 def _notes(batch: Batch, by_scorer: Array, names: list[str]) -> list[str]:

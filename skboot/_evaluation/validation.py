@@ -1,15 +1,19 @@
 """The estimates of a model's score on new data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from skboot._inference.result import BootstrapResult
+from skboot._inference.summary import Summary, stacked
 from skboot._inference.values import centre
 from skboot._storage.state import Stored
 from skboot._support.public import public
 from skboot._support.text import align
-from skboot._support.types import Array
+from skboot._support.types import Array, Table
+from skboot.exceptions import NoInferenceError
 
 _ESTIMATES = ("apparent", "oob", "point632", "point632plus", "optimism", "corrected")
 
@@ -19,7 +23,8 @@ _ESTIMATES = ("apparent", "oob", "point632", "point632plus", "optimism", "correc
 class Validation(Stored):
     """Estimates of a model's score on new data. Higher scores are better, as in scikit-learn.
 
-    With one scorer each attribute is a float or an array; with several, a dict of them by name.
+    With one scorer each attribute is a float or an array. With several, or a dict of models, it is
+    a dict of them by name, such as "forest / r2".
 
     Attributes
     ----------
@@ -40,6 +45,9 @@ class Validation(Stored):
     train_scores, test_scores, oob_scores : ndarray of shape (n_resamples,)
         Each resample's fit scored on that resample, on all rows, and on the rows left out; NaN
         where there is no score.
+    cross_validated : float
+        The score of predictions from repeated 20-fold cross-validation, around which `conf_int`
+        lies. For several models it also has each difference, such as "forest - linear".
     """
 
     apparent: float | dict[str, float]
@@ -52,6 +60,80 @@ class Validation(Stored):
     train_scores: Array | dict[str, Array]
     test_scores: Array | dict[str, Array]
     oob_scores: Array | dict[str, Array]
+    #: One result for each scorer, or else the reason why it has none. Format 1 has neither.
+    _results: dict[str, BootstrapResult | str] | None = None
+
+    @property
+    def cross_validated(self) -> float | dict[str, float]:
+        """The estimate around which `conf_int` lies."""
+        return self._by_name(lambda result: result.estimate.tolist())
+
+    def conf_int(self, alpha: float = 0.05) -> Array | dict[str, Array]:
+        """Return limits for the score that the model fitted to all the data will have on new data.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+
+        Returns
+        -------
+        ndarray of shape (2,), or dict of them
+            By name as in `cross_validated`.
+        """
+        return self._by_name(lambda result: result.conf_int(alpha))
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Tabulate `cross_validated` with its limits, and a p-value for each difference of models.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+
+        Returns
+        -------
+        Summary
+        """
+        tables = []
+        for result in self._checked():
+            own = self.apparent if isinstance(self.apparent, dict) else result.names
+            null = np.array([np.nan if name in own else 0.0 for name in result.names])
+            tables.append(result.summary(alpha, null=null if len(null) > 1 else None))
+        return stacked(tables)
+
+    def to_pandas(self, alpha: float = 0.05) -> Table:
+        """Return every estimate and the limits, with one row a name.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        import pandas as pd
+
+        frame = self.summary(alpha).to_pandas().drop(columns="bias")
+        for name in _ESTIMATES:
+            own = getattr(self, name)
+            frame[name] = pd.Series(own, dtype=float) if isinstance(own, dict) else own
+        return frame
+
+    def _checked(self) -> list[BootstrapResult]:
+        if self._results is None:
+            raise NoInferenceError("skboot 0.1 stored no interval. Run bootstrap_validate again.")
+        results = []
+        for name, result in self._results.items():
+            if isinstance(result, str):
+                raise NoInferenceError(f"{name!r} has no interval: {result}.")
+            results.append(result)
+        return results
+
+    def _by_name(self, read: Callable[[BootstrapResult], Any]) -> Any:
+        found: dict[str, Any] = {}
+        for result in self._checked():
+            found.update(zip(result.names, read(result), strict=True))
+        return found if isinstance(self.apparent, dict) else found.popitem()[1]
 
     def __repr__(self) -> str:
         columns = [getattr(self, name) for name in _ESTIMATES]

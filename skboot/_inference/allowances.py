@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from skboot._storage.state import stored_as
 from skboot._support.types import Array, Positions
@@ -20,6 +20,7 @@ class Allowance(ABC):
     """Base class. Each field of a subclass has one entry a component."""
 
     #: What a summary says of the components that were widened; ``{}`` stands for their names.
+    #: It is empty where that is too usual to be worth a note.
     note: ClassVar[str]
 
     @abstractmethod
@@ -119,6 +120,86 @@ class Rescaled(Allowance):
     def take(self, columns: Positions) -> "Rescaled":
         """Select components."""
         return Rescaled(self.inner.take(columns), self.factor[columns], self.offset[columns])
+
+
+@stored_as("few trials")
+@dataclass(frozen=True, eq=False)
+class FewTrials(Allowance):
+    """A rate with few successes or failures, whose resamples have too short a tail.
+
+    Its interval holds Jeffreys', or at 0 and 1 the mid-p exact one.
+    """
+
+    trials: Array
+
+    note = ""
+
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach."""
+
+        def lower(rate: Array) -> Array:
+            limit = betaincinv(rate * self.trials + 0.5, (1 - rate) * self.trials + 0.5, tail)
+            limit = np.where(rate < 1, limit, np.minimum(2 * tail, 1) ** (1 / self.trials))
+            # On the side of the nearer end, resamples reach far enough.
+            return np.where(rate >= 0.5, limit, np.nan)
+
+        rate = np.clip(estimate, 0, 1)
+        return lower(rate), 1 - lower(1 - rate)
+
+
+@stored_as("far threshold")
+@dataclass(frozen=True, eq=False)
+class FarThreshold(Allowance):
+    """A point of a curve whose threshold may lie beyond the scores of all rows of a class."""
+
+    #: The chance that it lies beyond the lowest, and beyond the highest, in the curve's terms.
+    below: Array
+    above: Array
+
+    note = ""
+
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach."""
+        return np.where(self.below > tail, 0, np.nan), np.where(self.above > tail, 1, np.nan)
+
+
+@stored_as("allowance of a difference")
+@dataclass(frozen=True, eq=False)
+class OfDifference(Allowance):
+    """A difference may lie as far out as either of its terms may, where no replicate shows that."""
+
+    first: Allowance
+    second: Allowance
+    #: Each term's estimate, and its lowest and highest replicate.
+    of_first: Array
+    of_second: Array
+
+    @property
+    def note(self) -> str:  # type: ignore[override]
+        """What a summary says of the components that were widened."""
+        return (
+            self.first.note
+            and "A term of {} may lie beyond all of its resamples, which widens the interval."
+        )
+
+    def reach(self, estimate: Array, alpha: Array, tail: Array) -> tuple[Array, Array]:
+        """Return how low and how high an interval has to reach."""
+
+        def unseen(allowance: Allowance, term: Array) -> tuple[Array, Array]:
+            own, least, most = term.T
+            low, high = allowance.reach(own, alpha, tail)
+            return np.where(low < least, own - low, 0), np.where(high > most, high - own, 0)
+
+        first = unseen(self.first, self.of_first)
+        second = unseen(self.second, self.of_second)
+        down = np.hypot(first[0], second[1])
+        up = np.hypot(first[1], second[0])
+        return np.where(down > 0, estimate - down, np.nan), np.where(up > 0, estimate + up, np.nan)
+
+    def take(self, columns: Positions) -> "OfDifference":
+        """Select components."""
+        terms = self.of_first[columns], self.of_second[columns]
+        return OfDifference(self.first.take(columns), self.second.take(columns), *terms)
 
 
 def equal_trials(weights: Array) -> Array:

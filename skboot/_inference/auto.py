@@ -19,6 +19,7 @@ PREFERENCES = {
     Rule.COEFFICIENTS: ("restricted", "symmetric", "t"),
     Rule.STATISTIC: ("studentized", "t", "expanded-bca", "expanded-percentile"),
     Rule.IRREGULAR: ("percentile",),
+    Rule.CURVE: ("expanded-percentile",),
     Rule.JACKKNIFED: ("jackknife-t",),
     Rule.SUBSAMPLE: ("pivotal",),
 }
@@ -104,11 +105,11 @@ def on_the_edge(evidence: Evidence) -> Array:
 
     Many replicates equal the estimate, none passes it, and it hangs on a unit or two.
     """
-    if evidence.jackknife is None or not evidence.traits.arbitrary:
+    if evidence.jackknife is None or not np.any(evidence.traits.arbitrary):
         return np.zeros(len(evidence.estimate), dtype=bool)
     deviations = evidence.replicates - evidence.estimate
     ties = evidence.ties()
     one_sided = ~((deviations > ties).any(axis=0) & (deviations < -ties).any(axis=0))
     moved = (np.abs(evidence.jackknife.known() - evidence.estimate) > ties).sum(axis=0)
     few = (moved > 0) & (moved <= min(2, len(evidence.jackknife.raw) // 3))
-    return one_sided & few & (_tied(evidence).mean(axis=0) > 0.25)
+    return evidence.traits.arbitrary & one_sided & few & (_tied(evidence).mean(axis=0) > 0.25)

@@ -1,7 +1,7 @@
 """A statistic's value, of whatever form, as a named flat vector."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -31,6 +31,23 @@ class Components:
     labelled: bool = False
     #: The columns of a returned frame that name its rows, as after a ``group_by``.
     keys: tuple[str, ...] = ()
+    #: In a report, each component's level on each of the axes that its name joins.
+    axes: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def crossed(
+        cls, axes: dict[str, list[str]], shape: tuple[int, ...] | None = None
+    ) -> "Components":
+        """Name components by their levels, of which an empty one is left out."""
+        names = tuple(
+            " / ".join(filter(None, levels)) for levels in zip(*axes.values(), strict=True)
+        )
+        return cls((len(names),) if shape is None else shape, names, axes=axes)
+
+    def take(self, columns: Array, shape: tuple[int, ...]) -> "Components":
+        """Select components."""
+        axes = {axis: [levels[i] for i in columns] for axis, levels in self.axes.items()}
+        return Components(shape, tuple(self.names[i] for i in columns), axes=axes)
 
     @classmethod
     def of(cls, value: Value, name: str, others: Others = lambda repeats: []) -> "Components":
@@ -67,10 +84,6 @@ class Components:
         if len(terms) != len(self.names) or not any(terms):
             raise ValueError(f"A mask needs an entry for each of {listing(self.names)}, one true.")
         return np.flatnonzero(terms)
-
-    def picks(self, terms: Terms) -> Array:
-        """Return a row of weights for each of `terms`, which picks it alone."""
-        return (self.positions(terms)[:, None] == np.arange(len(self.names))).astype(float)
 
     def numbers(self, values: Numbers, rest: float = 0.0) -> Array:
         """Convert to floats. Those of a dict, Series or frame go by name, with `rest` elsewhere."""
@@ -117,6 +130,26 @@ class Components:
         if not isinstance(term, str) or names.count(term) != 1:
             raise ValueError(f"{term!r} does not name exactly one of {listing(names, 20)}.")
         return names.index(term)
+
+
+class Named(np.ndarray):
+    """An array whose entries can also be read by name. What is computed from it is plain."""
+
+    positions: dict[str, int] | None = None
+
+    def __getitem__(self, key: Any) -> Any:
+        plain = self.view(np.ndarray)
+        several = isinstance(key, list) and len(key) > 0 and isinstance(key[0], str)
+        if self.positions is None or not (isinstance(key, str) or several):
+            return plain[key]
+        names = [key] if isinstance(key, str) else key
+        if unknown := [name for name in names if name not in self.positions]:
+            raise KeyError(f"{listing(unknown)} is not among {listing(self.positions, 20)}.")
+        values = plain.ravel()[[self.positions[name] for name in names]]
+        return values if several else values[0]
+
+    def __array_wrap__(self, array: Array, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
 
 
 def name_of(function: object, default: str = "statistic") -> str:

@@ -4,15 +4,16 @@ A linear combination gets the calibration that it would have as a coefficient. A
 expanded to first order, and takes the calibration of that combination.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtrit
 
+from skboot._inference.allowances import OfDifference
 from skboot._inference.evidence import TAIL, Evidence, Linearisation
 from skboot._inference.few import ENOUGH
-from skboot._inference.traits import Rule
+from skboot._inference.traits import Rule, Traits
 from skboot._inference.values import Values, centre, root_mean_square
 from skboot._support.types import Array
 
@@ -36,6 +37,57 @@ def combine(evidence: Evidence, weights: Array) -> Evidence:
     return replace(combined, traits=replace(combined.traits, null=null))
 
 
+def differences(evidence: Evidence, pairs: Array) -> Evidence:
+    """Return the evidence for the first component of each pair less the second."""
+    picks = pairs[..., None] == np.arange(len(evidence.estimate))
+    combined = combine(evidence, picks[:, 0].astype(float) - picks[:, 1])
+    traits = combined.traits
+    low, high = (np.broadcast_to(end, len(evidence.estimate)) for end in evidence.traits.bounds)
+    first, second = pairs.T
+    allowances = list(traits.allowances)
+    if not allowances and evidence.traits.null != 0:  # coefficients have calibrated their own
+        known = evidence.replicates
+        reached = np.array([evidence.estimate, np.fmin.reduce(known), np.fmax.reduce(known)]).T
+        allowances += [
+            OfDifference(own.take(first), own.take(second), reached[first], reached[second])
+            for own in evidence.traits.allowances
+        ]
+    bounds = low[first] - high[second], high[first] - low[second]
+    firm = evidence.traits.firm_bounds
+    return replace(
+        combined, traits=replace(traits, bounds=bounds, firm_bounds=firm, allowances=allowances)
+    )
+
+
+def side_by_side(parts: list[Evidence]) -> Evidence:
+    """Join the components of runs on the same draws. Their contrasts are not studentized."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def joined(arrays: Iterable[Array | float | None], rows: tuple[int, ...] = ()) -> Array:
+        pairs = zip(arrays, parts, strict=True)
+        return np.hstack(
+            [
+                np.broadcast_to(np.nan if a is None else a, (*rows, len(p.estimate)))
+                for a, p in pairs
+            ]
+        )
+
+    first = parts[0]
+    studentized = any(part.estimate_se is not None for part in parts)
+    deleted = [part.jackknife.known() for part in parts if part.jackknife]
+    return Evidence(
+        Values(joined(part.estimate for part in parts)[None]),
+        Values(np.hstack([part.resampled.known() for part in parts])),
+        Values(np.hstack(deleted)) if deleted else None,
+        first.jackknife_strata,
+        joined(part.estimate_se for part in parts) if studentized else None,
+        joined((part.replicate_se for part in parts), (first.count,)) if studentized else None,
+        df=joined(part.df for part in parts),
+        traits=Traits(bounds=(joined(part.traits.bounds[0] for part in parts), np.inf)),
+    )
+
+
 def apply(evidence: Evidence, function: Function) -> Evidence:
     """Return the evidence for a function of each row of components."""
     rule = evidence.traits.rule
@@ -57,7 +109,7 @@ def with_expansion(evidence: Evidence, values: Evidence, function: Function) -> 
 
 def _linear(evidence: Evidence, weights: Array, offset: Array) -> Evidence:
     if ((weights != 0).sum(axis=1) == 1).all():
-        return _rescaled(evidence.take(np.abs(weights).argmax(axis=1)), weights.sum(axis=1), offset)
+        return rescale(evidence.take(np.abs(weights).argmax(axis=1)), weights.sum(axis=1), offset)
     combined = _combined_values(evidence, weights, offset)
     if evidence.source is None:
         return combined
@@ -75,7 +127,7 @@ def _combined_values(evidence: Evidence, weights: Array, offset: Array) -> Evide
     )
 
 
-def _rescaled(evidence: Evidence, factor: Array, offset: Array) -> Evidence:
+def rescale(evidence: Evidence, factor: Array, offset: Array) -> Evidence:
     """Return the evidence for multiples of the components, which keep all that is known of them."""
     traits = evidence.traits.rescaled(factor, offset)
     rescaled = evidence.converted(
@@ -149,7 +201,7 @@ def _multiple(evidence: Evidence, derivatives: Array, offset: Array) -> Evidence
     taken = evidence.take(np.abs(derivatives).argmax(axis=1))
     factor = derivatives.sum(axis=1)
     if (inner := taken.linearisation) is None:
-        return _rescaled(taken, factor, np.zeros_like(offset))
+        return rescale(taken, factor, np.zeros_like(offset))
 
     def ray(points: Array | None) -> Array | None:
         if points is None:
@@ -157,9 +209,9 @@ def _multiple(evidence: Evidence, derivatives: Array, offset: Array) -> Evidence
         moved = points * factor[:, None, None] + offset[:, None, None]
         return np.where(factor[:, None, None] > 0, moved, moved[:, ::-1])
 
-    expansion = _rescaled(inner.evidence, factor, offset)
+    expansion = rescale(inner.evidence, factor, offset)
     own = Linearisation(expansion, inner.smooth, ray(inner.ray), ray(inner.ray_values))
-    return replace(_rescaled(taken, factor, offset), linearisation=own)
+    return replace(rescale(taken, factor, offset), linearisation=own)
 
 
 def _linear_base(evidence: Evidence) -> tuple[Evidence, Array]:
@@ -170,7 +222,7 @@ def _linear_base(evidence: Evidence) -> tuple[Evidence, Array]:
     if not evidence.traits.log_scale:
         return evidence, everywhere
     ratio = evidence.estimate
-    return _rescaled(evidence.on_log_scale(), ratio, ratio * (1 - np.log(ratio))), everywhere
+    return rescale(evidence.on_log_scale(), ratio, ratio * (1 - np.log(ratio))), everywhere
 
 
 def _linearisation(

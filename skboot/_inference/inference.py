@@ -11,10 +11,10 @@ from skboot._inference.auto import choose_methods
 from skboot._inference.curve import Curve
 from skboot._inference.evidence import TAIL, Evidence
 from skboot._inference.few import Supplemented, own_share
-from skboot._inference.joint import Family, MaxT
+from skboot._inference.joint import ADJUSTMENTS, Family, MaxT, largest_by_rank
 from skboot._inference.methods import METHODS, Method
 from skboot._inference.procedures import SIDES, FromTails, Procedure, tail_rank
-from skboot._inference.traits import Traits
+from skboot._inference.traits import Rule
 from skboot._support.checks import check_option
 from skboot._support.types import Array
 
@@ -70,7 +70,7 @@ class Inference:
         check_option("alternative", alternative, SIDES)
         self.side = SIDES[alternative]
         self.automatic = method == "auto"
-        self.traits = evidence.traits if self.automatic else Traits()
+        self.traits = evidence.traits if self.automatic else evidence.traits.formula_alone()
         self._unknown = np.isnan(evidence.estimate) | refused
         self._own = replace(evidence, traits=self.traits)
         self.working, self._curve = self._working_scale(method)
@@ -126,11 +126,13 @@ class Inference:
 
     def family(self) -> Family:
         """Describe the components for limits that are to cover them together."""
+        if self._is_curve:
+            return Family(largest_by_rank(self.working, self.side), len(self.methods))
         return Family(self._max_t.pivots.max(axis=1), len(self.methods))
 
     def p_values(self, null: Array, adjust: str | None = None) -> Array:
         """Return the p-value of each component's null value; NaN where it has no interval."""
-        check_option("adjust", adjust, [None, "stepdown"])
+        check_option("adjust", adjust, [None, "stepdown", *ADJUSTMENTS])
         low, high = self.traits.bounds
         impossible = ((null < low) & (self.side >= 0)) | ((null > high) & (self.side <= 0))
         null = self.on_working_scale(null)
@@ -142,11 +144,12 @@ class Inference:
         if self._curve is not None:
             against = np.where(null < self.working.estimate, *missing)
             p_values = np.clip(p_values, self._n_tails * against / (self._own.count + 1), 1)
-        if adjust:
+        if adjust == "stepdown":
             p_values = self._max_t.stepdown(null, p_values)
         # With both tails missing, a p-value would only measure how many replicates are.
         unbounded = np.minimum(*missing) >= tail_rank(TAIL, self.working.count)
-        return np.where(self._unknown | unbounded | np.isnan(null), np.nan, p_values)
+        p_values = np.where(self._unknown | unbounded | np.isnan(null), np.nan, p_values)
+        return ADJUSTMENTS[adjust](p_values) if adjust in ADJUSTMENTS else p_values
 
     def widened(self, alpha: float) -> dict[str, Array]:
         """Return the note of each allowance, with the components whose limit it has set."""
@@ -206,6 +209,10 @@ class Inference:
         """Whether the replicates are all that there are, so that more would change nothing."""
         test = self.working.null_imposed
         return test is not None and test.exhaustive
+
+    @property
+    def _is_curve(self) -> bool:
+        return self._own.traits.rule is Rule.CURVE
 
     @property
     def _supplemented(self) -> bool:
@@ -269,6 +276,8 @@ class Inference:
         critical = family.critical(alpha)
         if critical is None:
             return self._pointwise(alpha / family.size)
+        if self._is_curve:
+            return self._pointwise(min(family.level(alpha, self._n_tails), alpha))
         wider = self._max_t.limits(critical)
         by_level = ~self._where(lambda method: method.studentized or method.widened)
         if by_level.any() and not self.traits.one_scale:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
-from scipy.special import fdtrc, ndtri, stdtr
+from scipy.special import fdtrc, ndtri, stdtr, stdtrit
 
 from skboot._inference.evidence import TAIL, Evidence
 from skboot._inference.few import FEW
@@ -145,6 +145,38 @@ def holm(p_values: Array) -> Array:
     adjusted = np.empty_like(p_values)
     adjusted[order] = np.maximum.accumulate(remaining * p_values[order])
     return np.minimum(adjusted, 1)
+
+
+def false_discovery(p_values: Array) -> Array:
+    """Adjust p-values for the false discovery rate (Benjamini and Hochberg 1995)."""
+    order = np.argsort(p_values)
+    scaled = p_values[order] * np.count_nonzero(~np.isnan(p_values)) / (np.arange(len(order)) + 1)
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.fmin.accumulate(scaled[::-1])[::-1]
+    return adjusted
+
+
+ADJUSTMENTS = {"holm": holm, "fdr": false_discovery}
+
+
+def largest_by_rank(evidence: Evidence, side: int) -> Array:
+    """Return each replicate's most extreme rank among the components, as a t statistic.
+
+    Unlike a deviation, a rank is no larger for a component with a lumpy or skewed law. A missing
+    value counts against its own component's limits, and so not here.
+    """
+    count = evidence.count
+    least = np.full(count, 0.5)
+    for column in evidence.replicates.T:
+        known = np.flatnonzero(np.isfinite(column))
+        order = known[column[known].argsort()]
+        ordered = column[order]
+        above = len(order) - ordered.searchsorted(ordered, "left")
+        below = ordered.searchsorted(ordered, "right")
+        beyond = {0: np.minimum(above, below), 1: above, -1: below}[side]
+        # The truth is no part of the replicates, so one of them is ranked among the others.
+        least[order] = np.minimum(least[order], (beyond - 0.5) / count)
+    return -stdtrit(count - 1, least)
 
 
 def wald(evidence: Evidence, null: Array) -> WaldTest:

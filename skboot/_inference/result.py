@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from skboot._inference import derive
 from skboot._inference.auto import report_extremes
-from skboot._inference.components import Components, Numbers, name_of
+from skboot._inference.components import Components, Named, Numbers, name_of
 from skboot._inference.evidence import Evidence, Provenance
 from skboot._inference.inference import Inference
 from skboot._inference.joint import WaldTest, wald
+from skboot._inference.pairs import pair_up
 from skboot._inference.summary import Summary
 from skboot._inference.tabulate import tabulate
 from skboot._storage.state import Stored
@@ -138,8 +139,9 @@ class BootstrapResult(Stored):
             None is 1 for a ratio, and otherwise 0.
         method, alternative : str
             As in :meth:`conf_int`.
-        adjust : {None, "stepdown"}, default=None
-            "stepdown" controls the family-wise error rate, by Romano and Wolf's method.
+        adjust : {None, "stepdown", "holm", "fdr"}, default=None
+            "stepdown" (Romano and Wolf) and "holm" control the family-wise error rate; the first
+            gains power from correlation. "fdr" is Benjamini and Hochberg's false discovery rate.
 
         Returns
         -------
@@ -182,7 +184,8 @@ class BootstrapResult(Stored):
         rest = np.nan if natural is None else natural
         nulls = None if null is None else self._components.nulls(null, rest)
         inference = self._inference(method, "two-sided")
-        return tabulate(evidence, inference, self.names, self._provenance, alpha, nulls, transform)
+        table = tabulate(evidence, inference, self.names, self._provenance, alpha, nulls, transform)
+        return replace(table, axes=self._components.axes or None)
 
     def map(self, function: Callable[[Array], Value]) -> "BootstrapResult":
         """Return the result for a function of the estimate.
@@ -192,19 +195,28 @@ class BootstrapResult(Stored):
         Parameters
         ----------
         function : callable
-            Takes an array shaped like `estimate`, in the order of `names`; returns a scalar,
-            array, Series or dict.
+            Takes an array shaped like `estimate`, which can also be indexed by name, as in
+            ``t["a"] / t["b"]``; returns a scalar, array, Series or dict.
 
         Returns
         -------
         BootstrapResult
         """
-        first = function(self._shaped(self._evidence.observed.raw[0].copy()))
+        positions = {name: i for i, name in enumerate(self.names)}
+
+        def named(row: Array) -> Array:
+            if not self._components.shape:
+                return row[0]
+            array = self._shaped(row.copy()).view(Named)
+            array.positions = positions
+            return array
+
+        first = function(named(self._evidence.observed.raw[0]))
         components = Components.of(first, name_of(function))
 
         def flat(row: Array) -> Array:
             try:
-                value = function(self._shaped(row.copy()))
+                value = function(named(row))
             except (ArithmeticError, ValueError):  # outside the function's domain
                 return np.full(len(components.names), np.nan)
             return components.flatten(value)
@@ -249,15 +261,33 @@ class BootstrapResult(Stored):
         own = self._components
         if second is not None:
             i, j = own.positions([first, second])
-            weights = own.picks([i]) - own.picks([j])
             components = Components((), (f"{own.names[i]} - {own.names[j]}",))
-        elif isinstance(first, str | int | np.integer):
+            return self._derived(derive.differences(self._evidence, np.array([[i, j]])), components)
+        if isinstance(first, str | int | np.integer):
             return self._take(own.positions([first]), ())
-        else:
-            given = own.weights(first)
-            weights = np.atleast_2d(given)
-            components = Components.of(given[..., 0], "contrast")
-        return self._derived(derive.combine(self._evidence, weights), components)
+        given = own.weights(first)
+        components = Components.of(given[..., 0], "contrast")
+        return self._derived(derive.combine(self._evidence, np.atleast_2d(given)), components)
+
+    def pairwise(
+        self, reference: str | int | None = None, *, across: str | None = None
+    ) -> "BootstrapResult":
+        """Return the result for the differences between components, named as in ``"a - b"``.
+
+        Parameters
+        ----------
+        reference : str or int, optional
+            The component to subtract from each of the others. By default, all pairs are taken.
+            In a report it may be a model or a subgroup, which then implies `across`.
+        across : {"model", "metric", "class", "subgroup"}, optional
+            In a report, compare only the components that differ in this alone.
+
+        Returns
+        -------
+        BootstrapResult
+        """
+        pairs, components = pair_up(self._components, reference, across)
+        return self._derived(derive.differences(self._evidence, pairs), components)
 
     def wald_test(self, terms: Numbers, null: Numbers = None) -> WaldTest:
         """Test that several components, or linear combinations, all equal `null`.
@@ -346,8 +376,7 @@ class BootstrapResult(Stored):
         return Inference(self._evidence, method, alternative, refused)
 
     def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
-        components = Components(shape, tuple(self._components.names[i] for i in columns))
-        return self._derived(self._evidence.take(columns), components)
+        return self._derived(self._evidence.take(columns), self._components.take(columns, shape))
 
     def _with_note(self, note: str) -> "BootstrapResult":
         provenance = replace(self._provenance, notes=(*self._provenance.notes, note))

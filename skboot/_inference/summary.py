@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 import numpy as np
@@ -43,6 +43,8 @@ class Summary(Stored):
         The value that each row was tested against.
     n_rows, n_groups : int, optional
         The size of the data.
+    axes : dict of str to list of str, optional
+        In a report, each row's model, metric, class or subgroup.
     """
 
     names: list[str]
@@ -58,9 +60,12 @@ class Summary(Stored):
     null: Array | None = None
     n_rows: int | None = None
     n_groups: int | None = None
+    axes: dict[str, list[str]] | None = None
 
     def to_pandas(self) -> Table:
         """Return the whole table at full precision, indexed by name.
+
+        A report on several axes also has a column for each, to pivot by.
 
         Returns
         -------
@@ -68,11 +73,12 @@ class Summary(Stored):
         """
         import pandas as pd
 
-        return pd.DataFrame(self.columns, index=self.names)
+        axes = self.axes if self.axes and len(self.axes) > 1 else {}
+        return pd.DataFrame(axes | self.columns, index=self.names)
 
     def __repr__(self) -> str:
         rows = self._rows()
-        names = shorten_all([name for name, *_ in rows])
+        names = shorten_all([name for name, *_ in rows], parts=len(self.axes or [None]))
         lines = align([[name, *row[1:]] for name, row in zip(names, rows, strict=True)])
         notes = [textwrap.fill(note, 88, subsequent_indent="  ") for note in self._footer()]
         return "\n".join([*self._heading(), "", *lines, "", *notes]).rstrip()
@@ -157,6 +163,20 @@ class Summary(Stored):
         if np.isnan(p):
             return ""
         return f"<={floor:.3f}" if p <= floor else f"{p:.3f}"
+
+
+def stacked(tables: list[Summary]) -> Summary:
+    """Join the rows of tables that come from the same draws."""
+    first = tables[0]
+    return replace(
+        first,
+        names=[name for table in tables for name in table.names],
+        columns={key: np.hstack([table.columns[key] for table in tables]) for key in first.columns},
+        monte_carlo_error=np.hstack([table.monte_carlo_error for table in tables]),
+        method=", ".join(dict.fromkeys(table.method for table in tables)),
+        notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
+        null=None,
+    )
 
 
 def _format(numbers: Array) -> list[str]:

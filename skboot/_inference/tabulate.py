@@ -32,7 +32,9 @@ def tabulate(
     noise = inference.monte_carlo_error(alpha)
     doubts = _doubts(evidence, inference, limits, alpha, explained=bool(provenance.notes))
     notes = [*provenance.notes]
-    notes += [text.format(listing(labels[mask])) for text, mask in doubts.items() if mask.any()]
+    notes += [
+        text.format(listing(labels[mask])) for text, mask in doubts.items() if text and mask.any()
+    ]
     shown = evidence
     if transform is not None:
         with np.errstate(all="ignore"):

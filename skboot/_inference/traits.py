@@ -22,6 +22,8 @@ class Rule(Enum):
     STATISTIC = "statistic"
     #: What has no smooth law: coefficients after selection, importances, other models' predictions.
     IRREGULAR = "irregular"
+    #: The points of a curve, some of which rest on few rows.
+    CURVE = "curve"
     # These two follow from the draws, and take the place of the others.
     #: Replicates that understate the error: reweighted coefficients, and unstudentized blocks.
     JACKKNIFED = "jackknifed"
@@ -39,7 +41,9 @@ class Traits:
     #: The value that means no effect, if there is one.
     null: float | None = None
     #: Whether it may be a statistic that the bootstrap fails for, such as a maximum.
-    arbitrary: bool = False
+    arbitrary: bool | Array = False
+    #: Whether the user or the kind of statistic has set `bounds`, so that every method keeps them.
+    firm_bounds: bool = False
     #: Whether it is a ratio of positive quantities, whose errors multiply.
     log_scale: bool = False
     #: Whether all components share one scale in a band, as in the Kolmogorov-Smirnov band.
@@ -57,6 +61,9 @@ class Traits:
         return replace(
             self,
             bounds=(low, high),
+            arbitrary=self.arbitrary[columns]
+            if isinstance(self.arbitrary, np.ndarray)
+            else self.arbitrary,
             allowances=[allowance.take(columns) for allowance in self.allowances],
             selection_frequency=None if shares is None else shares[columns],
         )
@@ -74,6 +81,10 @@ class Traits:
             selection_frequency=None,
         )
 
+    def formula_alone(self) -> "Traits":
+        """Keep what holds under a method that is asked for by name."""
+        return Traits(bounds=self.bounds) if self.firm_bounds else Traits()
+
     def mixed(self) -> "Traits":
         """Describe a function of several components, of which little is known."""
-        return Traits(self.rule, arbitrary=self.arbitrary)
+        return Traits(self.rule, arbitrary=bool(np.any(self.arbitrary)))

@@ -6,16 +6,15 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from skboot import functionals
 from skboot._data.group_ids import IdColumn, find_id_columns
 from skboot._data.samples import Samples
 from skboot._inference.components import Components, name_of
 from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Traits
 from skboot._run.options import Options
-from skboot._run.report import Wording, describe_failures, describe_missing, report
-from skboot._run.resample import resample
+from skboot._run.statistic import check_has_value, draws_without_model, run_statistic
 from skboot._solvers.base import Solver
 from skboot._solvers.statistic import StatisticSolver
 from skboot._support.checks import check_option
@@ -24,24 +23,10 @@ from skboot._support.types import Array, Seed, Table, Value
 from skboot._support.warnings import record, warn
 from skboot.exceptions import BootstrapWarning
 from skboot.functionals._base import Functional
-from skboot.schemes._base import Scheme, SchemeInput, units_for, without_model
+from skboot.functionals._numpy import of_numpy
+from skboot.schemes._base import Scheme, units_for
 from skboot.schemes._draws import Draws
 from skboot.schemes._units import Units
-
-_NUMPY = (
-    (np.mean, functionals.mean),
-    (np.median, functionals.median),
-    (np.var, functionals.variance),
-    (np.std, functionals.std),
-)
-_WORDING = Wording(
-    unknown="{} has no value on the data.",
-    infinite="{} was infinite in {n} of {count} replicates; check for division by zero.",
-    lost=(
-        "{} had no value in {n} of {count} replicates, which counts against the interval. If they "
-        "lost a rare class or level, it has too few rows for one: merge it, or add data."
-    ),
-)
 
 
 def bootstrap(
@@ -56,6 +41,7 @@ def bootstrap(
     studentize: bool | str = "auto",
     se: Callable[..., Value] | None = None,
     vectorized: bool | None = None,
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: bool = False,
@@ -88,6 +74,9 @@ def bootstrap(
     vectorized : bool, optional
         Whether the statistic takes ``axis``, as in SciPy; by default, read from its signature.
         It then gets arrays with the observations along ``axis=-1``.
+    bounds : pair of floats or arrays, optional
+        The range of the statistic, such as ``(0, 1)``, with None for an open end. The limits of
+        every method stay inside it.
     n_jobs : int, optional
         The number of workers, as in joblib. It does not change the result.
     random_state : int, RandomState or Generator, optional
@@ -126,40 +115,42 @@ def bootstrap(
             called, kept_ids = _calling(samples, statistic, se, vectorized, units, groups, options)
             solver, components = called, called.components
     known = _unknown if functional is None else partial(functional.traits, samples.tables)
-    result = run_statistic(solver, components, known, units, samples.series, options, caught)
+    check_has_value([solver], components)
+    ends = None if bounds is None else _checked_bounds(bounds, solver, components)
+    with record() as later:
+        draws = draws_without_model(options, units, partial(_series, solver, samples))
+    traits = known(draws) if ends is None else _within(known(draws), *ends)
+    result = run_statistic([solver], components, traits, draws, options, caught + later)
     return _remark_on_ids(result, kept_ids)
 
 
-def run_statistic(
-    solver: Solver,
-    components: Components,
-    traits: Callable[[Draws], Traits],
-    units: Units,
-    series: Callable[[], Array],
-    options: Options,
-    on_data: list[Warning],
-) -> BootstrapResult:
-    """Bootstrap the statistic of a solver, which raised the warnings `on_data` as it was set up."""
-    if not np.isfinite(solver.observed.known()).any():
+def _series(solver: Solver, samples: Samples) -> Array:
+    own = solver.series()
+    return samples.series() if own is None else own
+
+
+def _checked_bounds(
+    bounds: tuple[ArrayLike | None, ArrayLike | None], solver: Solver, components: Components
+) -> tuple[Array, Array]:
+    try:
+        low, high = bounds
+        low = components.nulls(-np.inf if low is None else low, -np.inf)
+        high = components.nulls(np.inf if high is None else high, np.inf)
+    except (TypeError, ValueError) as error:
         raise ValueError(
-            f"{listing(components.names, 3)} has no finite value on the data. Check for a division "
-            "by zero, and for NaN: drop those rows, or use a statistic that skips them."
-        )
+            f"bounds must be (low, high), each a number or of shape {components.shape}; "
+            f"got {bounds!r}."
+        ) from error
+    estimate = solver.observed.known()[0]
+    rounding = 1e-12 * np.abs(estimate)
+    if not (low < high).all() or ((estimate < low - rounding) | (estimate > high + rounding)).any():
+        raise ValueError(f"bounds={bounds!r} is no range that holds the estimate, {estimate}.")
+    return low, high
 
-    def best_series() -> Array:
-        own = solver.series()
-        return series() if own is None else own
 
-    with record() as caught:
-        draws = options.draw(SchemeInput(units, best_series, without_model(options.scheme)))
-        if draws.replaces_responses:
-            without_model(options.scheme)()
-        run = resample(solver, draws, options)
-    notes = describe_failures(run.batch)
-    notes += describe_missing(run.evidence, components.names, run.batch, _WORDING)
-    report(notes, on_data + caught, run.batch)
-    provenance = replace(run.provenance, notes=tuple(notes))
-    return BootstrapResult(run.described(run.evidence, traits(draws)), components, provenance)
+def _within(traits: Traits, low: Array, high: Array) -> Traits:
+    bounds = np.maximum(low, traits.bounds[0]), np.minimum(high, traits.bounds[1])
+    return replace(traits, bounds=bounds, firm_bounds=True)
 
 
 def _unknown(draws: Draws) -> Traits:
@@ -171,11 +162,11 @@ def _as_functional(statistic: object, samples: Samples) -> Functional | None:
         return statistic
     if not callable(statistic):
         raise TypeError(f"statistic must be callable; got {statistic!r:.100}.")
-    functional = next((known for function, known in _NUMPY if statistic is function), None)
+    functional = of_numpy(statistic)
     if functional is not None and len(samples.tables) > 1:
         raise ValueError(
             f"np.{name_of(statistic)} takes one sample. For two, write a function of both, or use "
-            "skboot.functionals.mean_difference."
+            "skboot.functionals.mean_difference, difference_of or ratio_of."
         )
     return functional
 

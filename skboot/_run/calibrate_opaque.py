@@ -7,6 +7,7 @@ in the tails decide a limit, so only they are jackknifed in earnest.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -76,7 +77,8 @@ def _expansion(evidence: Evidence, influence: Array, draws: Draws, options: Opti
         pseudo_values[members] = -(1 - 1 / len(members)) * centre(influence[members])[1]
     # Each row holds its unit's share, which the solver adds up again.
     by_row = units.spread((pseudo_values / units.sizes[:, None]).T).T
-    solver = SumsSolver(np.nan_to_num(evidence.estimate), by_row)
+    estimate = np.nan_to_num(evidence.estimate)
+    solver = SumsSolver(estimate, by_row, partial(np.add, estimate))
     batch = options.run(solver.task(draws, with_se=True), draws.count)
     origin = solver.observed.raw
     expansion = Evidence(solver.observed, Values(origin + draws.rescale * (batch.values - origin)))

@@ -54,8 +54,13 @@ class Run:
         if self.draws.reweights and own is Rule.COEFFICIENTS:
             return Rule.JACKKNIFED
         if self.draws.blocks is not None and own is Rule.STATISTIC:
+            se = self.evidence.estimate_se
             # Blocks are too few to show two tails apart, and long ones lose part of the variance.
-            return Rule.JACKKNIFED if self.evidence.estimate_se is None else Rule.COEFFICIENTS
+            return (
+                Rule.JACKKNIFED
+                if se is None or np.isnan(se[np.isfinite(self.evidence.estimate)]).any()
+                else Rule.COEFFICIENTS
+            )
         return own
 
     def described(self, evidence: Evidence, traits: Traits) -> Evidence:

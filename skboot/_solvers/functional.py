@@ -7,10 +7,11 @@ import numpy as np
 
 from skboot._inference.values import Values
 from skboot._linalg.errors import jackknife_covariances
+from skboot._linalg.matrices import dense
 from skboot._solvers.base import DRAW_COST, Solver, batch_size
 from skboot._solvers.batch import Batch
 from skboot._solvers.engine import Task
-from skboot._support.types import Array
+from skboot._support.types import Array, Matrix
 from skboot.schemes._draws import Draws, PieceSums
 
 Function = Callable[[Array], Array]
@@ -51,9 +52,11 @@ class MeansSolver(Solver):
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         sums = draws.units.sum(self.features)
-        size = batch_size(32 * sums.nbytes if with_se else draws.n_summands * draws.bytes_a_unit)
-        cost = draws.n_summands * (DRAW_COST + sums.shape[1] * (100 if with_se else 2))
-        by_piece = draws.piece_sums(sums) if with_se else None
+        n = draws.n_summands
+        width = sums.shape[1]
+        size = batch_size(256 * n * width if with_se else n * draws.bytes_a_unit + 64 * width)
+        cost = n * (DRAW_COST + (100 * width if with_se else 2 * sums.size / sums.shape[0]))
+        by_piece = draws.piece_sums(dense(sums)) if with_se else None
         return Task(partial(self._compute, draws, sums, by_piece), size, cost)
 
     def _compute(
@@ -74,14 +77,15 @@ class MeansSolver(Solver):
 
 
 class SumsSolver(MeansSolver):
-    """Evaluates `estimate` plus the sum of `terms` over the rows."""
+    """Evaluates a function of the sums of `terms`, dense or sparse, over the rows."""
 
-    def __init__(self, estimate: Array, terms: Array):
+    def __init__(self, estimate: Array, terms: Matrix, of_totals: Function):
         self.observed = Values(estimate[None])
         self.features = terms
+        self.of_totals = of_totals
 
     def _of_totals(self, totals: Array) -> Array:
-        return self.observed.raw[0] + totals
+        return self.of_totals(totals)
 
 
 class WeightsSolver(Solver):

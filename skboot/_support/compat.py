@@ -31,7 +31,9 @@ __all__ = [
     "metric_of",
     "num_samples",
     "safe_indexing",
+    "sign_of",
     "unset_weight_requests",
+    "with_metric",
 ]
 
 #: 1.10 has Newton solvers for L1 penalties, which ``solver="auto"`` picks.
@@ -82,3 +84,16 @@ def metric_of(scorer: object) -> Callable[..., Value] | None:
     """Return the metric, with its keywords, behind a scorer that ``make_scorer`` made."""
     function = getattr(scorer, "_score_func", None)
     return None if function is None else partial(function, **getattr(scorer, "_kwargs", {}))
+
+
+def sign_of(scorer: object) -> float:
+    """Return -1 for such a scorer that negates its metric, and otherwise 1."""
+    return float(getattr(scorer, "_sign", 1))
+
+
+def with_metric(scorer: Estimator, metric: Callable[..., Value]) -> Callable[..., Value]:
+    """Change such a scorer's metric. It still picks the positive class by the one that it had."""
+    positive = scorer._get_pos_label()
+    scorer._get_pos_label = lambda: positive
+    scorer._score_func = metric
+    return scorer

@@ -21,17 +21,20 @@ def _width(text: str) -> int:
     return sum(1 + (east_asian_width(c) in "WF") for c in text if not combining(c))
 
 
-def shorten(name: str) -> str:
-    """Fit a name on part of a line."""
+def shorten(name: str, parts: int = 1) -> str:
+    """Fit a name, which may join several `parts`, on part of a line."""
     name = _one_line(name)
-    half = _MAX_NAME // 2
-    return name if len(name) <= _MAX_NAME else f"{name[: half - 3]}...{name[-half:]}"
+    half = _MAX_NAME * (parts + 1) // 4
+    return name if len(name) <= 2 * half else f"{name[: half - 3]}...{name[-half:]}"
 
 
-def shorten_all(names: list[str]) -> list[str]:
+def shorten_all(names: list[str], parts: int = 1) -> list[str]:
     """Shorten names, except those that could then not be told apart."""
-    counts = Counter(map(shorten, names))
-    return [shorten(name) if counts[shorten(name)] == 1 else _one_line(name) for name in names]
+    short = [shorten(name, parts) for name in names]
+    counts = Counter(short)
+    return [
+        own if counts[own] == 1 else _one_line(name) for name, own in zip(names, short, strict=True)
+    ]
 
 
 def _one_line(name: str) -> str:

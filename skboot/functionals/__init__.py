@@ -16,9 +16,11 @@ Examples
 from skboot.functionals import _moments
 from skboot.functionals._least_squares import least_squares
 from skboot.functionals._ranks import ecdf, median, quantile
+from skboot.functionals._two_samples import difference_of, ratio_of
 
 __all__ = [
     "correlation",
+    "difference_of",
     "ecdf",
     "least_squares",
     "mean",
@@ -26,6 +28,7 @@ __all__ = [
     "median",
     "quantile",
     "ratio",
+    "ratio_of",
     "std",
     "variance",
 ]

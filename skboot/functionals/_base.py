@@ -19,6 +19,8 @@ class Functional(ABC):
 
     n_samples = 1
     needs_pairs = False
+    #: Whether data that are not negative give a value that is not.
+    keeps_sign = False
 
     def __init__(self, name: str):
         self.__name__ = name

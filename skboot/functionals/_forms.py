@@ -2,17 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
+from skboot._linalg.matrices import dense, scale_rows
 from skboot._solvers.base import Solver
-from skboot._solvers.functional import MeansSolver, WeightsSolver
-from skboot._support.types import Array
+from skboot._solvers.functional import MeansSolver, SumsSolver, WeightsSolver
+from skboot._support.types import Array, Matrix
 
 Combine = Callable[[Array], Array]
+#: Sums up to which a dense product is the faster one.
+_MOST_DENSE = 32
 
 
 class Form(ABC):
@@ -39,12 +43,20 @@ class WeightedForm(Form):
         """Return the statistic of rows that have sample weights of their own."""
 
     @abstractmethod
+    def within(self, rows: Array, n_rows: int) -> Self:
+        """Return the same statistic, where its data are these `rows` of `n_rows`."""
+
+    @abstractmethod
+    def then(self, function: Combine) -> Self:
+        """Return a function of the components, which lie along the last axis."""
+
+    @abstractmethod
     def beside(self, others: Sequence[Self]) -> Self:
         """Return the statistic whose components are this one's, and then those of `others`."""
 
 
 @dataclass(frozen=True, eq=False)
-class OfMeans(WeightedForm):
+class OfMeans(Form):
     """A smooth function of means. It can be jackknifed within each replicate."""
 
     #: The quantities to average: a matrix for each independent sample, or one for paired samples.
@@ -60,26 +72,58 @@ class OfMeans(WeightedForm):
         """Return its solver, given the row numbers of each sample."""
         return MeansSolver(self.on_data(), self.features, self.combine, spans)
 
+
+@dataclass(frozen=True, eq=False)
+class OfSums(WeightedForm):
+    """A smooth function of sums over the rows. It too can be jackknifed within each replicate."""
+
+    #: The quantities to add up, dense or sparse.
+    features: Matrix
+    #: Maps their totals, along the last axis, to the components.
+    combine: Combine
+
+    def on_data(self) -> Array:
+        """Return the flat value on the data themselves."""
+        return self.of_weights(np.ones((1, self.features.shape[0])))[0]
+
+    def solver(self, spans: list[slice]) -> Solver:
+        """Return its solver, given the row numbers of each sample."""
+        features = self.features
+        if features.shape[1] <= _MOST_DENSE:
+            features = dense(features)
+        return SumsSolver(self.on_data(), features, self.combine)
+
     def of_weights(self, weights: Array) -> Array:
         """Map weights of shape (b, n_rows) to values of shape (b, n_components)."""
-        return self.combine(weights @ np.hstack(self.features) / weights.sum(axis=1, keepdims=True))
+        return self.combine(weights @ self.features)
 
-    def weighted(self, weights: Array) -> "OfMeans":
-        """Return the statistic of weighted means, each of which is a ratio of two means."""
-        features = np.column_stack([np.hstack(self.features) * weights[:, None], weights])
-        return OfMeans([features], lambda means: self.combine(means[..., :-1] / means[..., -1:]))
+    def weighted(self, weights: Array) -> "OfSums":
+        """Return the statistic of rows that have sample weights of their own."""
+        return replace(self, features=scale_rows(self.features, weights))
 
-    def beside(self, others: Sequence["OfMeans"]) -> "OfMeans":
+    def within(self, rows: Array, n_rows: int) -> "OfSums":
+        """Return the same statistic, where its data are these `rows` of `n_rows`."""
+        own = sparse.coo_array(self.features)
+        placed = sparse.csr_array((own.data, (rows[own.row], own.col)), (n_rows, own.shape[1]))
+        return replace(self, features=placed)
+
+    def then(self, function: Combine) -> "OfSums":
+        """Return a function of the components, which lie along the last axis."""
+        return replace(self, combine=lambda totals: function(self.combine(totals)))
+
+    def beside(self, others: Sequence["OfSums"]) -> "OfSums":
         """Return the statistic whose components are this one's, and then those of `others`."""
-        forms = [self, *others]
-        parts = [np.hstack(form.features) for form in forms]
+        parts = [form.features for form in (self, *others)]
+        combines = [form.combine for form in (self, *others)]
         ends = np.cumsum([part.shape[1] for part in parts])[:-1]
 
-        def combine(means: Array) -> Array:
-            pairs = zip(forms, np.split(means, ends, axis=-1), strict=True)
-            return np.concatenate([form.combine(own) for form, own in pairs], axis=-1)
+        def combine(totals: Array) -> Array:
+            pairs = zip(combines, np.split(totals, ends, axis=-1), strict=True)
+            return np.concatenate([function(own) for function, own in pairs], axis=-1)
 
-        return OfMeans([np.hstack(parts)], combine)
+        if any(map(sparse.issparse, parts)):
+            return OfSums(sparse.hstack(list(map(sparse.csr_array, parts)), format="csr"), combine)
+        return OfSums(np.hstack(parts), combine)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +151,15 @@ class OfWeights(WeightedForm):
     def weighted(self, weights: Array) -> "OfWeights":
         """Return the statistic of rows that have sample weights of their own."""
         return OfWeights(lambda drawn: self.function(drawn * weights), self.shape)
+
+    def within(self, rows: Array, n_rows: int) -> "OfWeights":
+        """Return the same statistic, where its data are these `rows` of `n_rows`."""
+        shape = (n_rows, *self.shape[1:])
+        return OfWeights(lambda drawn: self.function(drawn.take(rows, axis=1)), shape)
+
+    def then(self, function: Combine) -> "OfWeights":
+        """Return a function of the components, which lie along the last axis."""
+        return OfWeights(lambda drawn: function(self.function(drawn)), self.shape)
 
     def beside(self, others: Sequence["OfWeights"]) -> "OfWeights":
         """Return the statistic whose components are this one's, and then those of `others`."""

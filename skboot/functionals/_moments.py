@@ -14,6 +14,8 @@ from skboot.schemes._draws import Draws
 class Mean(Functional):
     """The mean of each column: ``mean(x)``."""
 
+    keeps_sign = True
+
     def bind(self, *samples: Array) -> OfMeans:
         """Return the statistic of these samples."""
         (x,) = samples
@@ -73,6 +75,7 @@ class Ratio(Functional):
     """The mean of x over that of y, paired or not: ``ratio(x, y)``."""
 
     n_samples = 2
+    keeps_sign = True
 
     def bind(self, *samples: Array) -> OfMeans:
         """Return the statistic of these samples."""

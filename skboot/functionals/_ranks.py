@@ -66,6 +66,8 @@ class _Ranked(Functional):
 class _Quantile(_Ranked):
     """The median of each column: ``median(x)``."""
 
+    keeps_sign = True
+
     def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
         levels = np.repeat(self.points.ravel(), prod(samples[0].shape[1:]))
         far: list[Allowance] = [FarQuantile(np.full(len(levels), draws.units.n_rows), levels)]
@@ -77,8 +79,8 @@ class _Quantile(_Ranked):
             total = cumulative[:, -1:]
             mass = total * self.points.ravel()
             fuzz = 1e-13 * total
-            low = _search(cumulative, np.maximum(mass - fuzz, fuzz))
-            high = _search(cumulative, np.minimum(mass + fuzz, total - fuzz))
+            low = first_reaching(cumulative.T, np.maximum(mass - fuzz, fuzz).T).T
+            high = first_reaching(cumulative.T, np.minimum(mass + fuzz, total - fuzz).T).T
             return (ordered[low] + ordered[high]) / 2
 
         return read
@@ -111,14 +113,14 @@ class _Ecdf(_Ranked):
         return lambda cumulative: cumulative[:, counts - 1] * (counts > 0) / cumulative[:, -1:]
 
 
-def _search(cumulative: Array, mass: Array) -> Array:
-    """Find where each row first reaches each of its masses, by bisection of all rows at once."""
-    n = cumulative.shape[1]
-    rows = np.arange(len(cumulative))[:, None]
+def first_reaching(cumulative: Array, mass: Array) -> Array:
+    """Find where each column first reaches each of its masses, by bisection of all at once."""
+    n, width = cumulative.shape
+    columns = np.arange(width)
     found = np.zeros(mass.shape, dtype=np.intp)
     for bit in reversed(range(n.bit_length())):
         trial = np.minimum(found + (1 << bit), n)
-        found = np.where(cumulative[rows, trial - 1] < mass, trial, found)
+        found = np.where(cumulative[trial - 1, columns] < mass, trial, found)
     return found
 
 

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from skboot._linalg.gram import weighted_sums
 from skboot._support.types import Array
@@ -255,6 +256,8 @@ class RowDraws(Draws):
 
     def totals(self, batch: range, values: Array) -> Array:
         """Add up the units' `values` in each replicate. A column or two are faster looked up."""
+        if sparse.issparse(values):
+            return super().totals(batch, values)
         counting = are_ones(values)
         if (~counting).sum() > 2:
             return super().totals(batch, values)

@@ -50,7 +50,7 @@ def test_a_wrapped_perfect_score_counts_groups_and_takes_scores():
 def test_keywords_stay_batched(rng, monkeypatch, keywords):
     y, said = rng.integers(2, size=(2, 50))
     metric = partial(metrics.f1_score, **keywords)
-    monkeypatch.setattr("skboot._evaluation.fixed_scores.StatisticSolver", None)
+    monkeypatch.setattr("skboot._evaluation.report.StatisticSolver", None)
     expected = [metric(y[rows], said[rows]) for rows in drawn_rows(50)]
     assert_allclose(bootstrap_metric(metric, y, said, **SEEDED).replicates, expected)
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import drawn_rows, groups_for, logistic, wrapped
+from helpers import drawn_rows, logistic
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import config_context, metrics
@@ -18,32 +18,9 @@ from sklearn.preprocessing import StandardScaler
 
 from skboot import BootstrapSplit, bootstrap_metric, bootstrap_validate
 from skboot.exceptions import BootstrapWarning
-from skboot.functionals._metrics import _FORMS
 
 score = partial(bootstrap_metric, n_resamples=39, random_state=0)
 validate = partial(bootstrap_validate, n_resamples=20, random_state=0)
-
-
-@pytest.mark.parametrize("metric", _FORMS)
-@pytest.mark.parametrize(
-    ("scheme", "weighted"), [("pairs", False), ("cluster", True), ("bayesian", True)]
-)
-def test_batched_metrics_equal_scikit_learns(rng, monkeypatch, metric, scheme, weighted):
-    y = rng.integers(2, size=60)
-    labels = metric.__name__.split("_")[0] in ("accuracy", "precision", "recall", "f1")
-    models = {k: (0.3 * y + 0.7 * rng.random(60)).round(0 if labels else 1) for k in "ab"}
-    settings = {"scheme": scheme, "groups": groups_for(scheme, 60)}
-    settings["sample_weight"] = rng.integers(4, size=60) if weighted else None
-    expected = score(wrapped(metric), y, models, **settings)
-    monkeypatch.setattr(
-        "skboot._evaluation.fixed_scores.StatisticSolver", None
-    )  # the fast path must run
-    result = score(metric, y, models, **settings)
-    assert result.names == ["a", "b"]
-    assert result.estimate[0] == pytest.approx(
-        metric(y, models["a"], sample_weight=settings["sample_weight"])
-    )
-    assert_allclose(result.replicates, expected.replicates, atol=1e-12)
 
 
 def test_other_inputs_and_metrics(rng):

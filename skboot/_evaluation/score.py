@@ -1,0 +1,94 @@
+"""The uncertainty of fitted models' scores on a test set."""
+
+from collections.abc import Mapping
+
+from sklearn import config_context
+
+from skboot._data.tables import as_table, take
+from skboot._evaluation.report import report
+from skboot._evaluation.rows import Rows, by_model
+from skboot._evaluation.scorers import Scoring, make_scorers
+from skboot._evaluation.scores import MetricScore, Score, ScorerScore
+from skboot._evaluation.stand_ins import Remembering
+from skboot._inference.result import BootstrapResult
+from skboot._run.options import Options
+from skboot._support.types import Estimator, Seed, Table
+from skboot._support.warnings import record
+from skboot.schemes._base import Scheme
+
+
+def bootstrap_score(
+    estimator: Estimator | Mapping[str, Estimator],
+    X: Table,
+    y: Table,
+    *,
+    scoring: Scoring = None,
+    by: Table = None,
+    sample_weight: Table = None,
+    scheme: str | Scheme = "pairs",
+    groups: Table = None,
+    strata: Table = None,
+    n_resamples: int = 1999,
+    studentize: bool | str = "auto",
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> BootstrapResult:
+    """Bootstrap the scores of fitted models on a test set. The models are not refitted.
+
+    Parameters
+    ----------
+    estimator : fitted estimator, or dict of them
+    X, y : array-like
+        Rows that the models were not fitted to. Without such rows, use :func:`bootstrap_validate`.
+    scoring : str, callable, list or dict, optional
+        As in ``sklearn.model_selection.cross_validate``, which reports a loss as its negative;
+        also "calibration_slope" and "calibration_intercept". None is the estimator's ``score``.
+    by, sample_weight, scheme, groups, strata, n_resamples, studentize
+        As in :func:`bootstrap_metric`, which also says how components are named.
+    n_jobs, random_state, verbose
+        As in :func:`bootstrap`.
+
+    Returns
+    -------
+    BootstrapResult
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from skboot import bootstrap_score
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = LinearRegression().fit(X[:250], y[:250])
+    >>> scoring = ["r2", "calibration_slope"]
+    >>> bootstrap_score(model, X[250:], y[250:], scoring=scoring, by=X[250:, 1] > 0).names
+    ['r2 / False', 'r2 / True', 'calibration_slope / False', 'calibration_slope / True']
+    """
+    options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
+    rows = Rows.check(y, {"X": X}, options, sample_weight, groups, strata, by)
+    table = as_table(X)
+    scores: dict[tuple[str, str], Score] = {}
+    # Weights go straight to the scorers, which under routing would have to request them.
+    with config_context(enable_metadata_routing=False):
+        with record() as caught:
+            for name, model in by_model(estimator, "estimator").items():
+                scores |= {
+                    (name, key): score
+                    for key, score in _scores(model, scoring, table, rows).items()
+                }
+        return report(
+            scores, rows, options, "model" if isinstance(estimator, Mapping) else "metric", caught
+        )
+
+
+def _scores(model: Estimator, scoring: Scoring, X: Table, rows: Rows) -> dict[str, Score]:
+    scorers = make_scorers(scoring, model, take(X, rows.kept), rows.y.copy())[0]
+    remembering = Remembering(model)
+    scores: dict[str, Score] = {}
+    for name, scorer in scorers.items():
+        if scorer.metric is None:
+            scores[name] = ScorerScore(scorer.function, lambda _: model, X, rows)
+        else:
+            predictions = scorer.predictions(remembering, take(X, rows.kept), rows.y)
+            scores[name] = MetricScore(scorer.metric, predictions, rows, scorer.sign)
+    return scores
