@@ -3,6 +3,7 @@
 import warnings
 from functools import partial
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -16,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.report import print_table
 from benchmarks.timing import seconds, show
 from skboot import bootstrap_curve, bootstrap_metric, bootstrap_validate
+from skboot._evaluation.held_out import deal_folds
 from skboot._evaluation.scorers import Scorer
 
 MODELS = {
@@ -44,8 +46,10 @@ def one_validation(name, n, p, seed):
     models = list(given.values()) if name == "difference" else [given]
     X, y = population(rng, n, p, is_classifier(models[0]))
     new = population(rng, 10_000, p, is_classifier(models[0]))
-    with warnings.catch_warnings(action="ignore"):
-        found = bootstrap_validate(given, X, y, scoring=scoring, random_state=seed)
+    # The interval is that of the default 200 resamples, whose own fits it does not use.
+    usual = patch("skboot._evaluation.validate.deal_folds", lambda full, _: deal_folds(full, 200))
+    with warnings.catch_warnings(action="ignore"), usual:
+        found = bootstrap_validate(given, X, y, scoring=scoring, n_resamples=2, random_state=seed)
     limits = found.conf_int()
     fitted = [clone(model).fit(X, y) for model in models]
     rows = []
@@ -152,13 +156,7 @@ def speed(sizes=(5_000, 7_000, 50_000)):
                     peer.confusion_matrix,
                 ),
                 ("ROC AUC", metrics.roc_auc_score, y, scores, peer.roc_auc),
-                (
-                    "Average precision",
-                    metrics.average_precision_score,
-                    y,
-                    scores,
-                    peer.average_precision,
-                ),
+                ("Average precision", metrics.average_precision_score, y, scores, None),
                 ("R²", metrics.r2_score, numbers, scores, peer.r2),
             ]
             for name, metric, truth, other, theirs in cases:
@@ -166,6 +164,9 @@ def speed(sizes=(5_000, 7_000, 50_000)):
                     lambda a=(metric, truth, other): bootstrap_metric(*a, **settings).conf_int(),
                     most=20,
                 )
+                if theirs is None:  # its target is our own AUC, and the peer can take a minute
+                    yield [name, f"{n:,}", show(time), "", ""]
+                    continue
                 given = [a.astype(bool) if a.dtype.kind == "i" else a for a in (truth, other)]
                 their_time = seconds(partial(theirs, *given))
                 yield [name, f"{n:,}", show(time), show(their_time), f"{their_time / time:.1f}x"]

@@ -1,6 +1,7 @@
 """Bootstrap standard errors, intervals and tests for any scikit-learn model."""
 
-from skboot import exceptions, functionals, metrics, plotting, schemes
+from skboot import exceptions, functionals, plotting, schemes
+from skboot import metrics as metrics  # not in __all__, where it would hide scikit-learn's
 from skboot._estimators.classifier import BootstrapClassifier
 from skboot._estimators.regressor import BootstrapRegressor
 from skboot._evaluation.curves import bootstrap_curve
@@ -34,7 +35,6 @@ __all__ = [
     "bootstrap_validate",
     "exceptions",
     "functionals",
-    "metrics",
     "plotting",
     "schemes",
 ]

@@ -92,12 +92,15 @@ def _running(weights: Array, rows: Array) -> Array:
     kind = float if weights.dtype.kind == "f" else np.int32
     running = np.zeros((len(rows) + 1, weights.shape[1]), dtype=kind)
     running[1:] = weights.take(rows, axis=0)
-    return np.cumsum(running, axis=0, out=running)
+    # Counts are not negative, so two of them add up as one integer of twice the length.
+    wide = running.view(np.int64) if kind is np.int32 and weights.shape[1] % 2 == 0 else running
+    np.cumsum(wide, axis=0, out=wide)
+    return running
 
 
 def form_of(kernel: Kernel, n_rows: int) -> OfWeights:
     """Return the form whose kernel gives the values, one replicate a column."""
-    size = max(_CACHED_CELLS // n_rows, 16)
+    size = 2 * max(_CACHED_CELLS // n_rows // 2, 8)
 
     def evaluate(weights: Array) -> Array:
         parts = (weights[first : first + size].T.copy() for first in range(0, len(weights), size))

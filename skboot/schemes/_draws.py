@@ -255,17 +255,22 @@ class RowDraws(Draws):
         return counts.reshape(-1, width)
 
     def totals(self, batch: range, values: Array) -> Array:
-        """Add up the units' `values` in each replicate. A column or two are faster looked up."""
+        """Add up the units' `values` in each replicate. A few columns are faster looked up."""
         if sparse.issparse(values):
             return super().totals(batch, values)
         counting = are_ones(values)
-        if (~counting).sum() > 2:
-            return super().totals(batch, values)
         columns = values.T[~counting]
+        if len(columns) > (4 if len(values) <= _CACHED_UNITS else 2):
+            return super().totals(batch, values)
+        # As a complex number, two columns are looked up for the price of one.
+        tables = [a + 1j * b for a, b in zip(columns[::2], columns[1::2], strict=False)]
+        tables += list(columns[2 * len(tables) :])
         totals = []
         for ids in self.pages(batch):
             totals.append(np.full((len(ids), len(counting)), float(ids.shape[1])))
-            totals[-1][:, ~counting] = columns.take(ids, axis=1).sum(axis=2).T
+            if tables:
+                sums = [table.take(ids).sum(axis=1, keepdims=True).view(float) for table in tables]
+                totals[-1][:, ~counting] = np.hstack(sums)
         return np.concatenate(totals)
 
     def stacked_rows(self, batch: range) -> Iterator[Array] | None:
@@ -330,6 +335,7 @@ class RowDraws(Draws):
 #: For units drawn with equal chances. A count then has mean 1 at most, and one above 255 is less
 #: likely than 1e-500.
 SMALL_COUNTS = np.uint8
+_CACHED_UNITS = 20_000
 
 
 def are_ones(values: Array) -> Array:
