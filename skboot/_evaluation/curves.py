@@ -97,8 +97,11 @@ def bootstrap_curve(
     traits = Traits(Rule.CURVE, (0.0, 1.0), firm_bounds=True, allowances=allowances)
     with muted(BootstrapWarning):  # a thin bin is usual, and shows in its limits and the summary
         result = run_statistic([solver], components, traits, draws, options, [])
+    evidence = result._evidence
+    roughness = curves.roughness(evidence.estimate, evidence.moments()[1], weights)
     # A point moves in jumps, so its jackknife says nothing of the degrees of freedom.
-    evidence = replace(result._evidence, df=draws.independent_units.df)
+    df = draws.independent_units.df
+    evidence = replace(evidence, df=df, traits=replace(evidence.traits, roughness=roughness))
     return CurveResult(result._derived(evidence, components), kind, curves.grid, names)
 
 

@@ -47,9 +47,12 @@ def held_out_scores(
 
 
 def future_score(
-    models: dict[str, list[Score]], n_folds: int, rows: Rows, options: Options
+    models: dict[str, list[Score]], n_folds: int, of_labels: bool, rows: Rows, options: Options
 ) -> BootstrapResult:
-    """Return the result for one scorer of each model, and then of each difference of two."""
+    """Return the result for one scorer of each model, and then of each difference of two.
+
+    `of_labels` says whether it reads predicted classes, and not numbers.
+    """
     everyone = np.arange(len(rows.y))
     cells = [Cell(score, everyone) for scores in models.values() for score in scores]
     pairs = list(combinations(range(len(models)), 2))
@@ -77,7 +80,7 @@ def future_score(
     )
 
     evidence = result._evidence
-    factor = _inflation(by_repeat(each), evidence.moments()[1], n_folds)
+    factor = _inflation(by_repeat(each), evidence.moments()[1], n_folds, of_labels)
     spread = evidence.estimate + factor * (evidence.replicates - evidence.estimate)
     wider = replace(evidence, resampled=Values(spread), source=None)
     return with_signs(
@@ -85,17 +88,20 @@ def future_score(
     )
 
 
-def _inflation(repeats: Array, se: Array, n_folds: int) -> Array:
+def _inflation(repeats: Array, se: Array, n_folds: int, of_labels: bool) -> Array:
     """Return the factor for the test set's standard error, given each repeat's score.
 
-    A split drops the effect on each other of one pair of rows in `n_folds`, so the variance between
-    splits is that share of all those effects'. They can at most double the variance.
+    The variance between splits counts twice: in the estimate, and in the fitted model's own luck.
+    A split also drops the effect on each other of one pair of rows in `n_folds`, so that variance
+    is this share of all such effects', which can at most double the test set's. A predicted label
+    moves in jumps, and shows nearly all of them at any split.
     """
     if repeats.shape[1] < 2:
         return np.ones(len(se))
-    of_pairs = repeats.var(axis=1, ddof=1) * n_folds**2 / (n_folds - 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.sqrt(1 + np.nan_to_num(np.tanh(of_pairs / se**2)))
+        between = np.nan_to_num(repeats.var(axis=1, ddof=1) / se**2, posinf=0)
+    of_pairs = 0 if of_labels else np.tanh(between * n_folds**2 / (n_folds - 1))
+    return np.sqrt(1 + 2 * between + of_pairs)
 
 
 def _with_differences(traits: Traits, first: Array, second: Array) -> Traits:

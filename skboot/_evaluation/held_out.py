@@ -54,7 +54,7 @@ def predict_held_out(
         return (np.flatnonzero(folds[i // n_folds] != i % n_folds)[None] for i in batch)
 
     draws = RowDraws(units, len(folds) * n_folds, pages, "cross-validation")
-    largest = max(np.bincount(own).max() for own in by_row)
+    largest = max(int(np.bincount(own).max()) for own in by_row)
     statistic = _Predictions(full.fit.model, full.data, answers, largest)
     solver = ModelSolver(full, batched, statistic, with_terms=False)
     batch = full.options.run(solver.task(draws), draws.count, progress=True)

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from sklearn import config_context
+from sklearn.base import is_classifier
 
 from skboot._data.training import TrainingData
 from skboot._evaluation.future_score import future_score, held_out_scores
@@ -12,6 +15,7 @@ from skboot._evaluation.held_out import deal_folds, predict_held_out
 from skboot._evaluation.replicate_scores import ReplicateScores, RowScorer
 from skboot._evaluation.rows import Rows, by_model
 from skboot._evaluation.scorers import Scoring, make_scorers
+from skboot._evaluation.scores import Score
 from skboot._evaluation.split import no_rows_left_out
 from skboot._evaluation.stand_ins import Remembering
 from skboot._evaluation.validation import Validation, estimates
@@ -104,10 +108,9 @@ def bootstrap_validate(
         for key, row in model.estimates.items()
     }
     results = _intervals(models, name_of, options)
-    if not compared and not first.several:
-        return Validation(*rows.popitem()[1], _results=results)
-    columns = (dict(zip(rows, column, strict=True)) for column in zip(*rows.values(), strict=True))
-    return Validation(*columns, _results=results)  # type: ignore[arg-type, misc]
+    columns = [dict(zip(rows, column, strict=True)) for column in zip(*rows.values(), strict=True)]
+    fields = columns if compared or first.several else rows.popitem()[1]
+    return replace(Validation(*fields), _results=results)
 
 
 class _Validated:
@@ -144,15 +147,27 @@ class _Validated:
         }
 
     def held_out(self, folds: Array) -> list[dict[str, Array]]:
-        """Cross-validate, with the methods that the scorers are seen to call."""
-        data = self.full.data
-        spy = Remembering(self.full.fit.model)
-        with config_context(enable_metadata_routing=False):
-            for scorer in self.scorers.values():
-                scorer.function(spy, data.copy().X, data.y.copy())
-        if not spy.answers:
+        """Cross-validate, with the methods that the scorers call."""
+        answers = {name: table for own in self.asked.values() for name, table in own.items()}
+        return predict_held_out(self.full, self.batched, folds, answers) if answers else []
+
+    def scores(self, key: str, repeats: list[dict[str, Array]], rows: Rows) -> list[Score]:
+        """Return one scorer's score in each repeat."""
+        if not self.asked[key]:
             raise ValueError("the scorer reads the model itself, and not only its predictions")
-        return predict_held_out(self.full, self.batched, folds, spy.answers)
+        return held_out_scores(
+            self.scorers[key], self.full.fit.model, repeats, self.full.data.X, rows
+        )
+
+    @cached_property
+    def asked(self) -> dict[str, dict[str, Array]]:
+        """The full fit's answers to each scorer, by the method that it calls."""
+        data = self.full.data
+        spies = {key: Remembering(self.full.fit.model) for key in self.scorers}
+        with config_context(enable_metadata_routing=False):
+            for key, spy in spies.items():
+                self.scorers[key].function(spy, data.copy().X, data.y.copy())
+        return {key: spy.answers for key, spy in spies.items()}
 
 
 def _intervals(
@@ -170,16 +185,14 @@ def _intervals(
             repeats = {name: model.held_out(folds) for name, model in models.items()}
         except ValueError as error:
             return dict.fromkeys(first.scorers, str(error))
-        for key in first.scorers:
+        for key, answers in first.asked.items():
+            of_labels = is_classifier(first.full.fit.model) and list(answers) == ["predict"]
             try:
                 with config_context(enable_metadata_routing=False), np.errstate(all="ignore"):
                     scores = {
-                        name: held_out_scores(
-                            own.scorers[key], own.full.fit.model, repeats[name], data.X, rows
-                        )
-                        for name, own in models.items()
+                        name: own.scores(key, repeats[name], rows) for name, own in models.items()
                     }
-                    result = future_score(scores, folds.max() + 1, rows, options)
+                    result = future_score(scores, folds.max() + 1, of_labels, rows, options)
             except ValueError as error:
                 results[key] = str(error).rstrip(".")
                 continue

@@ -54,6 +54,8 @@ def differences(evidence: Evidence, pairs: Array) -> Evidence:
         ]
     bounds = low[first] - high[second], high[first] - low[second]
     firm = evidence.traits.firm_bounds
+    if (roughness := evidence.traits.roughness) is not None:
+        traits = replace(traits, roughness=roughness[first] + roughness[second])
     return replace(
         combined, traits=replace(traits, bounds=bounds, firm_bounds=firm, allowances=allowances)
     )

@@ -21,6 +21,8 @@ Limits = Callable[[Array], tuple[Array, Array]]
 BROKEN_SHARE = 0.005
 #: BCa's bias correction, in standard errors, up to which 1,999 replicates hold both 95% limits.
 _MOST_BIAS = 0.6
+#: How often a curve's steps count against its spread: twice to first order, and this as measured.
+_STEPS_COUNT = 3
 
 
 def normal(evidence: Evidence) -> Limits:
@@ -142,7 +144,20 @@ def bca(evidence: Evidence) -> Limits:
 def expanded(method: Callable[[Evidence], Limits], evidence: Evidence) -> Limits:
     """Widen a method as Student's t widens z, and for the plug-in variance (Hesterberg 2015)."""
     limits = method(evidence)
-    return lambda tail: limits(_tail_of(widen(ndtri(tail), evidence.df)))
+    factor = _smoothing(evidence)
+    return lambda tail: limits(_tail_of(factor * widen(ndtri(tail), evidence.df)))
+
+
+def _smoothing(evidence: Evidence) -> Array | float:
+    """Return the factor for the critical value of a point on a step curve.
+
+    Its replicates slide along the steps, which add to their spread and average out of their centre.
+    """
+    if evidence.traits.roughness is None:
+        return 1.0
+    with np.errstate(invalid="ignore", divide="ignore"):
+        share = np.nan_to_num(evidence.traits.roughness / evidence.moments()[1] ** 2)
+    return 1 / np.sqrt(1 + _STEPS_COUNT * np.minimum(share, 0.5))
 
 
 def widen(z: Array | float, df: Array | float) -> Array:

@@ -53,6 +53,8 @@ class Traits:
     allowances: list[Allowance] = field(default_factory=list)
     #: For a model that selects features, how often it selected each component.
     selection_frequency: Array | None = None
+    #: For the points of a curve, the part of the replicates' variance that comes from its steps.
+    roughness: Array | None = None
 
     def take(self, columns: Positions) -> "Traits":
         """Select components."""
@@ -66,6 +68,7 @@ class Traits:
             else self.arbitrary,
             allowances=[allowance.take(columns) for allowance in self.allowances],
             selection_frequency=None if shares is None else shares[columns],
+            roughness=None if self.roughness is None else self.roughness[columns],
         )
 
     def rescaled(self, factor: Array, offset: Array) -> "Traits":
@@ -79,6 +82,7 @@ class Traits:
             one_scale=self.one_scale and np.ptp(abs(factor)) == 0,
             allowances=[Rescaled(allowance, factor, offset) for allowance in self.allowances],
             selection_frequency=None,
+            roughness=None if self.roughness is None else self.roughness * factor**2,
         )
 
     def formula_alone(self) -> "Traits":

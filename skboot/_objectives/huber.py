@@ -31,7 +31,7 @@ _LEAST_SCALE = 1e-10
 
 
 class Huber(Objective):
-    """Solved by Newton's method or, on many columns or an exact fit, by scikit-learn."""
+    """Solved by Newton's method or, on many columns or a constant y, by scikit-learn."""
 
     known = True
     learns_more = True
@@ -75,7 +75,7 @@ class Huber(Objective):
         """Return the solver for whole batches."""
         if self._newton is None:
             raise NotBatchableError(
-                f"Huber's loss is batched for up to {_MOST_COLUMNS} columns and an inexact fit"
+                f"Huber's loss is batched for up to {_MOST_COLUMNS} columns and a y that varies"
             )
         return HuberSolver(self._newton, self.design, self.null_direction[None], resampling.penalty)
 
@@ -118,6 +118,8 @@ class HuberNewton:
         residuals = y - self.rows @ theta
         #: The unit of y, in which the scale is near 1.
         self.unit = float(np.mean(np.abs(residuals)))
+        if self.unit < 1e-12 * np.abs(y).max():  # an exact fit
+            self.unit = float(y.std())
         self.theta = theta / (self.unit or 1.0)
         self.residuals = residuals / (self.unit or 1.0)
         self.scale = 1.0

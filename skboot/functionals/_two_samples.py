@@ -60,7 +60,8 @@ class Comparison(Functional):
         components = inner.components(arrays[0], column_names(tables[0]))
         if not components.shape:
             components = replace(components, names=(self.__name__,))
-        form = self._form(*(inner.bind(*map(as_matrix, own)) for own in arrays), samples.spans)
+        first, second = (inner.bind(*map(as_matrix, own)) for own in arrays)
+        form = self._form(first, second, samples.spans)
         solver = StatisticSolver(samples, self) if form is None else form.solver(samples.spans)
         return solver, components
 

@@ -179,7 +179,7 @@ def matrix(
         if normalize is None:
             return flat
         square = flat.reshape(*cells.shape[:-1], size, size)
-        axis = {"true": -1, "pred": -2, "all": (-2, -1)}[normalize]
+        axis = {"true": (-1,), "pred": (-2,), "all": (-2, -1)}[normalize]
         return quotient(square, square.sum(axis=axis, keepdims=True)).reshape(flat.shape)
 
     return table.of_cells(score)

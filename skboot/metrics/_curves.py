@@ -34,6 +34,20 @@ class Curves(ABC):
     def allowances(self, estimate: Array, weights: Array) -> list[Allowance]:
         """Say where the rows are too few for the replicates to reach far enough."""
 
+    def roughness(self, estimate: Array, se: Array, weights: Array) -> Array | None:
+        """Return the variance that each point's replicates get from the curve's steps."""
+        return None
+
+    def _of_steps(self, count: Array, trials: float, se: Array) -> Array:
+        """Return it for a `count` of rows above a threshold that moves.
+
+        A count over a stretch is Poisson, so that is the mean number of rows which the threshold
+        passes. Tied scores make slopes and no steps.
+        """
+        slide = np.sqrt(np.maximum(se**2 - count * (1 - count / trials), 0))
+        distinct = [len(np.unique(scores)) / len(scores) for scores in self.scores]
+        return np.sqrt(2 / np.pi) * slide * np.repeat(distinct, len(self.grid))
+
     def _trials(self, rows: Array, weights: Array) -> float:
         return float(equal_trials(weights[rows]))
 
@@ -60,6 +74,11 @@ class Roc(Curves):
         positives = np.where(rates < 1, self._trials(self.positive, weights), np.nan)
         return [FewTrials(positives), FarThreshold((1 - rates) ** negatives, rates**negatives)]
 
+    def roughness(self, estimate: Array, se: Array, weights: Array) -> Array:
+        """Return the variance that each point's replicates get from the curve's steps."""
+        positives = self._trials(self.positive, weights)
+        return self._of_steps(estimate * positives, positives, se * positives) / positives**2
+
 
 class PrecisionRecall(Curves):
     """The precision at each recall."""
@@ -77,9 +96,24 @@ class PrecisionRecall(Curves):
         """Allow for few rows above the threshold, and for one beyond all positives."""
         recalls = self._each_model(self.grid)
         positives = self._trials(self.positive, weights)
-        called = np.maximum(recalls * positives, 1) / estimate
+        called = self._reached() * positives / estimate
         far = FarThreshold(recalls**positives, (1 - recalls) ** positives)
         return [FewTrials(called), far]
+
+    def roughness(self, estimate: Array, se: Array, weights: Array) -> Array:
+        """Return the variance that each point's replicates get from the curve's steps."""
+        hits = self._reached() * self._trials(self.positive, weights)
+        per_row = estimate**2 / hits  # what one more false positive takes from the precision
+        negatives = self._trials(~self.positive, weights)
+        return self._of_steps(hits / estimate - hits, negatives, se / per_row) * per_row**2
+
+    def _reached(self) -> Array:
+        """Return the recall at each point's threshold, which ties can carry well past the point."""
+        reached = []
+        for scores in self.scores[:, self.positive]:
+            thresholds = np.quantile(-scores, self.grid, method="inverted_cdf")
+            reached.append(np.sort(-scores).searchsorted(thresholds, "right") / len(scores))
+        return np.concatenate(reached)
 
 
 class Calibration(Curves):

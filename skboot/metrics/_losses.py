@@ -119,7 +119,8 @@ def explained(centre_errors: bool) -> Callable[..., WeightedForm]:
         def combine(means: Array) -> Array:
             first, second, squares, bias = (means[..., k * width :][..., :width] for k in range(4))
             parts = [squares - bias**2 if centre_errors else squares, second - first**2, second]
-            return 1 - quotient(*(a.sum(-1, keepdims=True) if by_variance else a for a in parts))
+            left, spread, size = (a.sum(-1, keepdims=True) if by_variance else a for a in parts)
+            return 1 - quotient(left, spread, size)
 
         moments = np.hstack([y, y**2, errors**2, *[errors] * centre_errors])
         return (

@@ -6,6 +6,7 @@ drawn from that law, at a cost that does not grow with the rows.
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def tallied(draws: Draws, columns: list[Array], streams: Streams) -> Draws:
         for page in tallies(batch):
             yield from (examples.repeat(counts)[None] for counts in page)
 
-    settings = vars(draws) | {"pages": pages, "count_type": np.int32}
+    settings: dict[str, Any] = vars(draws) | {"pages": pages, "count_type": np.int32}
     return TallyDraws(**settings, examples=examples, tallies=tallies)
 
 
