@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.linear_model import PoissonRegressor
 
-from benchmarks import designs, evaluation
+from benchmarks import designs, effects, evaluation
 from benchmarks.report import print_setting, print_table
 from skboot import BootstrapClassifier, BootstrapRegressor, bootstrap, functionals
 from skboot.exceptions import SeparationError
@@ -366,7 +366,7 @@ def report(name, n_samples, by_cell):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    names = [*STUDIES, "bands", "few_bands", "new_observations", "validated", "curves"]
+    names = [*STUDIES, "bands", "few_bands", "new_observations", "validated", "curves", "effects"]
     parser.add_argument("studies", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--samples", type=int, default=1000, help="samples in each cell")
     parser.add_argument("--cells", action="store_true", help="also print every cell")
@@ -377,6 +377,8 @@ if __name__ == "__main__":
     for study in arguments.studies:
         if study in STUDIES:
             report(study, arguments.samples, arguments.cells)
+        elif study == "effects":
+            effects.effects(arguments.samples)
         elif study in ("validated", "curves"):
             getattr(evaluation, study)(arguments.samples)
         else:  # imported here, since these need MAPIE and the R data sets

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import evaluation, interfaces, models, peers, scaling, workloads
+from benchmarks import effects, evaluation, interfaces, models, peers, scaling, workloads
 from benchmarks.report import print_setting
 
 TABLES = {
@@ -14,6 +14,7 @@ TABLES = {
     "wide": workloads.wide,
     "generic": workloads.generic,
     "metrics": evaluation.speed,
+    "effects": effects.speed,
     "peers": peers.peers,
     "interfaces": interfaces.interfaces,
     "growth": scaling.growth,

@@ -1,7 +1,10 @@
 """Bootstrap standard errors, intervals and tests for any scikit-learn model."""
 
 from skboot import exceptions, functionals, plotting, schemes
-from skboot import metrics as metrics  # not in __all__, where it would hide scikit-learn's
+
+# These two are not in __all__, where they would hide scikit-learn's.
+from skboot import inspection as inspection
+from skboot import metrics as metrics
 from skboot._estimators.classifier import BootstrapClassifier
 from skboot._estimators.regressor import BootstrapRegressor
 from skboot._evaluation.curves import bootstrap_curve

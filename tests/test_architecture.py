@@ -18,6 +18,7 @@ LAYERS = [
     ["_run", "metrics"],
     ["_models"],
     ["_estimators", "_evaluation"],
+    ["inspection"],
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 ROOT = Path(skboot.__file__).parent

@@ -52,7 +52,7 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         *,
         scheme: str | Scheme = "pairs",
         n_resamples: int | str = "auto",
-        statistic: Callable[[Estimator], Value] | None = None,
+        statistic: Callable[..., Value] | None = None,
         studentize: bool | str = "auto",
         solver: str = "auto",
         keep_estimators: bool = True,

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skboot._estimators.outcome import Outcome
-from skboot._inference.components import Numbers
+from skboot._inference.components import Numbers, Terms
 from skboot._inference.result import BootstrapResult
 from skboot._inference.summary import Summary
 from skboot._sklearn.structure import Steps
@@ -125,19 +125,22 @@ class CoefficientInference:
         method: str = "auto",
         null: Numbers = None,
         transform: Callable[[Array], Array] | None = None,
+        terms: Terms = None,
     ) -> Summary:
         """Tabulate `result_`: the intercept and coefficients, or else `statistic`.
 
         Parameters
         ----------
-        alpha, method, null, transform
+        alpha, method, null, transform, terms
             As in :meth:`BootstrapResult.summary`. ``transform=np.exp`` gives odds ratios.
 
         Returns
         -------
         Summary
         """
-        return self.result_.summary(alpha, method=method, null=null, transform=transform)
+        return self.result_.summary(
+            alpha, method=method, null=null, transform=transform, terms=terms
+        )
 
     @property
     def _final(self) -> Estimator:

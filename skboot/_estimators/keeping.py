@@ -11,7 +11,7 @@ from skboot._data.tables import take
 from skboot._estimators.plan import Plan
 from skboot._estimators.unsupported import blind_spot
 from skboot._inference.allowances import equal_trials
-from skboot._inference.evidence import Centring, Evidence
+from skboot._inference.evidence import Centring, Evidence, Provenance
 from skboot._inference.traits import Rule
 from skboot._inference.values import Values
 from skboot._linalg.matrices import chunks
@@ -39,6 +39,8 @@ class KeptFits:
     new_observations: NewObservations | None = None
     #: Why there are no bands, if there are none.
     refusal: str | None = None
+    #: Format 1 has none.
+    provenance: Provenance | None = None
 
 
 NOT_KEPT = KeptFits(refusal="the replicates' models were not kept. Fit with keep_estimators=True")
@@ -55,7 +57,8 @@ def keep_fits(full: FullFit, plan: Plan, run: Run, terms: Evidence) -> KeptFits:
         with muted(Warning):
             keeper = _Keeper(full, plan, run, method)
             bands = keeper.bands(terms)
-            return KeptFits(bands, keeper.new_observations(bands) if method == "predict" else None)
+            new = keeper.new_observations(bands) if method == "predict" else None
+            return KeptFits(bands, new, provenance=run.provenance)
     except ValueError as error:  # the rest of the fit is still of use
         return KeptFits(refusal=f"the model fails on a part of its own training rows ({error})")
 

@@ -8,7 +8,7 @@ import numpy as np
 from skboot._estimators.unsupported import mark_statistic, mark_unsupported, refusal
 from skboot._inference.components import Components
 from skboot._inference.derive import with_expansion
-from skboot._inference.evidence import Evidence
+from skboot._inference.evidence import Evidence, Remark
 from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Rule, Traits
 from skboot._models.full_fit import FullFit
@@ -69,7 +69,7 @@ class Outcome:
 
 def conclude(
     full: FullFit, statistic: UserStatistic | None, run: Run
-) -> tuple[Outcome, Evidence, list[str]]:
+) -> tuple[Outcome, Evidence, list[str | Remark]]:
     """Build the results. Also returns the evidence of all terms, and the sentences to warn with."""
     terms = full.terms
     reason = refusal(full, run)
@@ -93,11 +93,11 @@ def conclude(
         )
         own = _calibrated(full, statistic, run, own, evidence)
         of_statistic = BootstrapResult(
-            own, statistic.components, replace(run.provenance, notes=tuple(notes))
+            own, statistic.components, replace(run.provenance, notes=list(notes))
         )
     of_terms = None
     if reason is None:
-        provenance = replace(run.provenance, notes=(*notes, *remarks))
+        provenance = replace(run.provenance, notes=[*notes, *remarks])
         of_terms = BootstrapResult(reported, Components(columns.shape, names), provenance)
     outcome = Outcome(
         of_terms,

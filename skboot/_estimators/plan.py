@@ -10,7 +10,7 @@ from skboot._models.solver import ModelSolver
 from skboot._models.statistic import UserStatistic
 from skboot._objectives.base import Link, NotBatchableError
 from skboot._support.checks import check_option
-from skboot._support.types import Estimator, Value
+from skboot._support.types import Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Plan:
         cls,
         full: FullFit,
         wish: str,
-        function: Callable[[Estimator], Value] | None,
+        function: Callable[..., Value] | None,
         keep: bool,
         automatic: bool,
     ) -> "Plan":
@@ -37,7 +37,7 @@ class Plan:
         check_option("solver", wish, ["auto", "batched", "refit"])
         statistic = None
         if function is not None:
-            statistic = UserStatistic(function, full.fit.model, full.terms.open_direction(full.fit))
+            statistic = UserStatistic(function, full)
         try:
             batched = full.batched(is_read=statistic is not None)
         except NotBatchableError as reason:

@@ -30,8 +30,10 @@ class BootstrapRegressor(RegressorMixin, BaseBootstrap):
         settings and the size of the data, never from the clock. Any number from 2 gives default
         intervals that cover; fewer make them wider.
     statistic : callable, optional
-        Maps a fitted estimator to an array or dict, which `result_` then describes. By default
-        that is the intercept and coefficients, or else the feature importances. `summary`
+        Maps a fitted estimator to an array or dict, which `result_` then describes. One that
+        requires three arguments is called as ``f(model, X, y)`` with each replicate's own training
+        data, and with its ``sample_weight`` if it takes that. By default `result_`
+        is the intercept and coefficients, or else the feature importances. `summary`
         follows `result_`; `conf_int` and `p_values` stay with the coefficients, if there are any.
     studentize : bool or "auto", default="auto"
         Whether each replicate also gets its own standard error. "auto" does so for linear models

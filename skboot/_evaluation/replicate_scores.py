@@ -8,7 +8,7 @@ from sklearn import config_context
 
 from skboot._data.training import TrainingData
 from skboot._evaluation.scorers import Scorer
-from skboot._evaluation.stand_ins import Remembering
+from skboot._evaluation.stand_ins import Reader
 from skboot._evaluation.undefined import Definedness
 from skboot._models.statistic import ModelStatistic, ReplicateModel
 from skboot._sklearn.structure import Steps
@@ -41,13 +41,8 @@ class RowScorer:
         self.apparent = self._call(full, data.copy().X, self.everyone, data.y)
         self.form = scorer.metric and knowledge_of(scorer.metric).form
         if self.form:
-            spy = Remembering(full)
-            predictions = scorer.predictions(spy, data.copy().X, data.y)
-            self.method, answer = spy.answers.popitem()
-            # Of two classes, the scorer takes the positive one's column or side.
-            whole = answer.size == predictions.size
-            self.column = None if whole else int(np.array_equal(predictions, answer[:, 1]))
-            self.negated = whole and not np.array_equal(predictions.ravel(), answer.ravel())
+            self.reader = Reader.of(scorer, full, data.copy().X, data.y)
+            predictions = self._predict(full, data.copy().X)
             value = scorer.sign * self.apparent
             if not reproduces(self.form, value, data.y, predictions, data.weights):
                 self.form = None
@@ -66,7 +61,7 @@ class RowScorer:
 
     def from_predictions(self, model: Estimator, X: Table, rows: Array) -> Array:
         """Give the same three scores by the form, from one prediction of all rows `X`."""
-        if self.method != "predict" and len(model.classes_) < self.n_classes:
+        if self.reader.method != "predict" and len(model.classes_) < self.n_classes:
             return np.full(3, np.nan)
         counts = np.bincount(rows, minlength=len(self.everyone))
         weights = np.stack([counts, np.ones(len(counts)), counts == 0])
@@ -93,11 +88,8 @@ class RowScorer:
         return float(np.mean(scores))
 
     def _predict(self, model: Estimator, X: Table) -> Array:
-        """Predict as the scorer was seen to do, without its checks."""
-        answer = np.asarray(getattr(model, self.method)(X))
-        if self.column is not None:
-            return answer[:, self.column]
-        return -answer if self.negated else answer
+        method = self.reader.method
+        return self.reader.pick({method: getattr(model, method)(X)})
 
     def _by_form(self, y: Array, predictions: Array, weights: Array) -> Array:
         assert self.form is not None

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from skboot._evaluation.scorers import default_scoring
+from skboot._evaluation.scorers import Scorer, default_scoring
 from skboot._support.compat import num_samples
 from skboot._support.types import Array, Estimator, Table
 
@@ -77,3 +77,29 @@ class HeldOut(Remembering):
         if name not in self.answers or len(self.answers[name]) != num_samples(X):
             raise ValueError("the scorer predicts other rows than those that it is given")
         return self.answers[name].copy()
+
+
+class Reader(NamedTuple):
+    """How a scorer reads a model's predictions, so that others can be read without its checks."""
+
+    method: str
+    #: Of two classes, it takes the positive one's column or side.
+    column: int | None
+    negated: bool
+
+    @classmethod
+    def of(cls, scorer: Scorer, model: Estimator, X: Table, y: Array) -> "Reader":
+        """Watch it read one model."""
+        spy = Remembering(model)
+        given = scorer.predictions(spy, X, y)
+        method, answer = spy.answers.popitem()
+        if answer.size != given.size:
+            return cls(method, int(np.array_equal(given, answer[:, 1])), False)
+        return cls(method, None, not np.array_equal(given.ravel(), answer.ravel()))
+
+    def pick(self, answers: dict[str, Array]) -> Array:
+        """Return what its metric is given, from a model's answers by method."""
+        answer = np.asarray(answers[self.method])
+        if self.column is not None:
+            return answer[:, self.column]
+        return -answer if self.negated else answer

@@ -20,6 +20,7 @@ from skboot._evaluation.split import no_rows_left_out
 from skboot._evaluation.stand_ins import Remembering
 from skboot._evaluation.validation import Validation, estimates
 from skboot._inference.components import Components
+from skboot._inference.evidence import Remark
 from skboot._inference.result import BootstrapResult
 from skboot._models.full_fit import FullFit
 from skboot._models.solver import ModelSolver
@@ -201,7 +202,7 @@ def _intervals(
     return results
 
 
-def _notes(batch: Batch, by_scorer: Array, names: list[str]) -> list[str]:
+def _notes(batch: Batch, by_scorer: Array, names: list[str]) -> list[str | Remark]:
     missing = (~np.isfinite(by_scorer)).any(axis=2).sum(axis=1)
     return describe_failures(batch) + [
         f"{name!r} had no value in {n} of {len(batch.values)} replicates, which are left out of "

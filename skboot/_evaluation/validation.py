@@ -68,26 +68,28 @@ class Validation(Stored):
         """The estimate around which `conf_int` lies."""
         return self._by_name(lambda result: result.estimate.tolist())
 
-    def conf_int(self, alpha: float = 0.05) -> Array | dict[str, Array]:
+    def conf_int(self, alpha: float = 0.05, *, method: str = "auto") -> Array | dict[str, Array]:
         """Return limits for the score that the model fitted to all the data will have on new data.
 
         Parameters
         ----------
-        alpha : float, default=0.05
+        alpha, method
+            As in :meth:`BootstrapResult.conf_int`.
 
         Returns
         -------
         ndarray of shape (2,), or dict of them
             By name as in `cross_validated`.
         """
-        return self._by_name(lambda result: result.conf_int(alpha))
+        return self._by_name(lambda result: result.conf_int(alpha, method=method))
 
-    def summary(self, alpha: float = 0.05) -> Summary:
+    def summary(self, alpha: float = 0.05, *, method: str = "auto") -> Summary:
         """Tabulate `cross_validated` with its limits, and a p-value for each difference of models.
 
         Parameters
         ----------
-        alpha : float, default=0.05
+        alpha, method
+            As in :meth:`conf_int`.
 
         Returns
         -------
@@ -97,7 +99,9 @@ class Validation(Stored):
         for result in self._checked():
             own = self.apparent if isinstance(self.apparent, dict) else result.names
             null = np.array([np.nan if name in own else 0.0 for name in result.names])
-            tables.append(result.summary(alpha, null=null if len(null) > 1 else None))
+            tables.append(
+                result.summary(alpha, method=method, null=null if len(null) > 1 else None)
+            )
         return stacked(tables)
 
     def to_pandas(self, alpha: float = 0.05) -> Table:

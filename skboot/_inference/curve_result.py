@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from skboot._inference import derive
 from skboot._inference.components import Components
+from skboot._inference.evidence import Evidence
 from skboot._inference.pairs import pair_up
 from skboot._inference.result import BootstrapResult
 from skboot._support.public import public
@@ -24,7 +25,7 @@ class CurveResult(BootstrapResult):
     ----------
     grid : ndarray of shape (n_points,)
     kind : str
-        What the curve is, such as "roc".
+        What the curve is, such as "roc" or "partial-dependence".
     models : list of str
         The name of each row of `estimate`; empty for a single curve.
     """
@@ -36,12 +37,15 @@ class CurveResult(BootstrapResult):
         grid: Array,
         models: list[str],
         differences: bool = False,
+        labels: tuple[str, str] | None = None,
     ):
         super().__init__(result._evidence, result._components, result._provenance)
         self.kind = kind
         self.grid = grid
         self.models = models
         self._differences = differences
+        #: What the two axes are called, where the kind does not say.
+        self._labels = labels
 
     def contrast(
         self, first: str | int | ArrayLike, second: str | int | None = None
@@ -66,11 +70,9 @@ class CurveResult(BootstrapResult):
         columns = [self._columns(str(name)) for name in (first, second) if name is not None]
         if second is None:
             one = self._derived(self._evidence.take(columns[0]), points(self.grid, []))
-            return CurveResult(one, self.kind, self.grid, [], self._differences)
+            return CurveResult(one, self.kind, self.grid, [], self._differences, self._labels)
         evidence = derive.differences(self._evidence, np.column_stack(columns))
-        return CurveResult(
-            self._derived(evidence, points(self.grid, [])), self.kind, self.grid, [], True
-        )
+        return self._of_differences(evidence, [])
 
     def pairwise(
         self, reference: str | int | None = None, *, across: str | None = None
@@ -93,10 +95,7 @@ class CurveResult(BootstrapResult):
         pairs, names = pair_up(Components((len(self.models),), tuple(self.models)), reference, None)
         columns = [np.column_stack([self._columns(self.models[i]) for i in pair]) for pair in pairs]
         evidence = derive.differences(self._evidence, np.vstack(columns))
-        models = list(names.names)
-        return CurveResult(
-            self._derived(evidence, points(self.grid, models)), self.kind, self.grid, models, True
-        )
+        return self._of_differences(evidence, list(names.names))
 
     def plot(self, *args: Any, **settings: Any) -> Any:
         """Draw each curve with its band. Needs matplotlib.
@@ -114,13 +113,21 @@ class CurveResult(BootstrapResult):
 
         return CurveDisplay.from_result(self, *args, **settings)
 
+    def _of_differences(self, evidence: Evidence, models: list[str]) -> "CurveResult":
+        labels = self._labels and (self._labels[0], f"Difference in {self._labels[1].lower()}")
+        result = self._derived(evidence, points(self.grid, models))
+        return CurveResult(result, self.kind, self.grid, models, True, labels)
+
     def _columns(self, model: str) -> Array:
         return self.models.index(model) * len(self.grid) + np.arange(len(self.grid))
 
 
 def points(grid: Array, models: list[str]) -> Components:
     """Name the points of each model's curve, with as many digits as tell them apart."""
-    spellings = ([f"{point:.{digits}g}" for point in grid] for digits in (4, 8, 17))
+    levels = grid.dtype == object
+    spellings = (
+        [str(point) if levels else f"{point:.{digits}g}" for point in grid] for digits in (4, 8, 17)
+    )
     names = next(own for own in spellings if len(set(own)) == len(set(grid)))
     if not models:
         return Components.crossed({"grid": names})

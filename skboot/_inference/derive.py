@@ -109,6 +109,11 @@ def with_expansion(evidence: Evidence, values: Evidence, function: Function) -> 
     return _expanded(evidence, values, _derivatives(evidence, function), function)
 
 
+def with_derivatives(evidence: Evidence, values: Evidence, derivatives: Array) -> Evidence:
+    """Do as `with_expansion` does, given the function's derivatives and not the function."""
+    return _expanded(evidence, values, derivatives, None)
+
+
 def _linear(evidence: Evidence, weights: Array, offset: Array) -> Evidence:
     if ((weights != 0).sum(axis=1) == 1).all():
         return rescale(evidence.take(np.abs(weights).argmax(axis=1)), weights.sum(axis=1), offset)

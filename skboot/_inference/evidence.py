@@ -1,6 +1,6 @@
 """What a bootstrap run leaves for inference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from skboot._inference.restricted import NullImposed
 from skboot._inference.traits import Traits
 from skboot._inference.values import Values, centre, count_by_column, spread
 from skboot._storage.state import stored_as
+from skboot._support.text import listing
 from skboot._support.types import Array, Positions
 
 #: Share of infinite replicates from which a 95% interval, and the standard error, are infinite.
@@ -203,6 +204,34 @@ class Centring:
         return estimate + self.rescale * (replicates - origin)
 
 
+@stored_as("remark")
+@dataclass(frozen=True, eq=False)
+class Remark:
+    """A sentence about some components, which lack a value in some of `count` replicates."""
+
+    #: ``{}`` stands for their names, and ``{n}`` for the number of those replicates.
+    text: str
+    names: list[str]
+    #: That number for each of them, and for any.
+    each: list[int]
+    n: int
+    count: int
+
+    def __str__(self) -> str:
+        return self.text.format(listing(self.names), n=self.n, count=self.count)
+
+    def about(self, shown: set[str]) -> "Remark | None":
+        """Return the remark on those of its components that are `shown`."""
+        kept = {name: n for name, n in zip(self.names, self.each, strict=True) if name in shown}
+        if len(kept) == len(set(self.names)):
+            return self
+        return (
+            Remark(self.text, list(kept), list(kept.values()), max(kept.values()), self.count)
+            if kept
+            else None
+        )
+
+
 @stored_as("provenance")
 @dataclass(frozen=True, eq=False)
 class Provenance:
@@ -210,8 +239,13 @@ class Provenance:
 
     scheme: str
     #: Anything doubtful, one sentence each.
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str | Remark] = ()
     n_rows: int | None = None
     n_groups: int | None = None
     #: The seed from which every draw can be made again.
     entropy: int | None = None
+
+    def about(self, names: Sequence[str]) -> "Provenance":
+        """Drop what the notes say of other components than these."""
+        notes = (note if isinstance(note, str) else note.about(set(names)) for note in self.notes)
+        return replace(self, notes=[note for note in notes if note])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from skboot._inference import derive
 from skboot._inference.auto import report_extremes
-from skboot._inference.components import Components, Named, Numbers, name_of
+from skboot._inference.components import Components, Named, Numbers, Terms, name_of
 from skboot._inference.evidence import Evidence, Provenance
 from skboot._inference.inference import Inference
 from skboot._inference.joint import WaldTest, wald
@@ -158,6 +158,7 @@ class BootstrapResult(Stored):
         method: str = "auto",
         null: Numbers = None,
         transform: Callable[[Array], Array] | None = None,
+        terms: Terms = None,
     ) -> Summary:
         """Tabulate the estimates, with their limits and, if there is a null, p-values.
 
@@ -172,11 +173,15 @@ class BootstrapResult(Stored):
             A monotone function for the estimates and limits, such as ``np.exp`` for odds ratios.
             The standard error and bias are then those of the transformed replicates, and the
             p-values stay as they were.
+        terms : list of str or int, optional
+            The rows to show, as in :meth:`select`. The notes are then about these alone.
 
         Returns
         -------
         Summary
         """
+        if terms is not None:
+            return self.select(terms).summary(alpha, method=method, null=null, transform=transform)
         evidence = self._evidence
         natural = evidence.traits.null
         if null is None and evidence.traits.selection_frequency is None:
@@ -376,10 +381,12 @@ class BootstrapResult(Stored):
         return Inference(self._evidence, method, alternative, refused)
 
     def _take(self, columns: Array, shape: tuple[int, ...]) -> "BootstrapResult":
-        return self._derived(self._evidence.take(columns), self._components.take(columns, shape))
+        components = self._components.take(columns, shape)
+        provenance = self._provenance.about(components.names)
+        return BootstrapResult(self._evidence.take(columns), components, provenance)
 
     def _with_note(self, note: str) -> "BootstrapResult":
-        provenance = replace(self._provenance, notes=(*self._provenance.notes, note))
+        provenance = replace(self._provenance, notes=[*self._provenance.notes, note])
         return BootstrapResult(self._evidence, self._components, provenance)
 
     def _derived(self, evidence: Evidence, components: Components) -> "BootstrapResult":

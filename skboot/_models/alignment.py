@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skboot._linalg.least_squares import LeastSquares
-from skboot._linalg.matrices import MAX_COLUMNS, constant_columns, dense
+from skboot._linalg.matrices import MAX_COLUMNS, constant_columns, dense, generic
 from skboot._models.fitter import Fit
 from skboot._sklearn.columns import Columns, Trace
 from skboot._sklearn.penalties import is_penalised, selects_features
+from skboot._sklearn.structure import is_built_in, nested
 from skboot._support.types import Array
 
 
@@ -68,7 +69,9 @@ class Aligner:
         self.idle = not (full.parts.front or full.parts.searches or full.parts.targets)
         polynomial = linear and "PolynomialFeatures" in self.trace.sources.values()
         mixable = polynomial and shape[1] <= MAX_COLUMNS and not selects_features(full.parts)
-        self.design = full.design.X if mixable else None
+        foreign = not all(map(is_built_in, nested(full.parts.front))) and shape[0] > 0
+        self.mixable = mixable
+        self.design = full.design.X if mixable or foreign else None
         self.origin = full.origin
 
     def __call__(self, fit: Fit, width: int) -> Alignment:
@@ -80,13 +83,12 @@ class Aligner:
         position = np.array([places.get(key, -1) for key in full.keys], dtype=int)
         dropped = np.array([key in trace.dropped for key in full.keys], dtype=bool)
         incomparable = np.array([key.source not in trace.sources for key in full.keys], dtype=bool)
-        factor = own.scale[position] / full.scale
-        offset = own.shift[position] - factor * full.shift
-        if not self.linear:
-            factor = np.ones_like(factor)
-            offset = np.zeros_like(offset)
-        alignment = Alignment(position, factor, offset, (position < 0) & ~dropped, incomparable)
-        return self._combined(fit, alignment) if incomparable.any() else alignment
+        alignment = self._by_position(own, position, (position < 0) & ~dropped, incomparable)
+        if self.design is None or not incomparable.any() or fit.parts.samplers:
+            return alignment
+        return (
+            self._combined(fit, alignment) if self.mixable else self._matched(fit, own, alignment)
+        )
 
     def target_map(self, fit: Fit) -> tuple[Array, Array]:
         """Return the factors and offsets from a fit's transformed y to the full fit's."""
@@ -104,6 +106,44 @@ class Aligner:
     def _target(self, fit: Fit, trace: Trace) -> Columns:
         return trace.follow([target.transformer_ for target in fit.parts.targets], self.n_outputs)
 
+    def _matched(self, fit: Fit, own: Columns, alignment: Alignment) -> Alignment:
+        """Match another library's columns by their values in this fit's rows, whatever it learned.
+
+        An encoder's may come in another order, and lack a lost level. Anything else stays apart.
+        """
+        assert self.design is not None
+        full = self.columns
+        probe = generic(len(fit.origin))
+        rows = self.design[np.searchsorted(self.origin, fit.origin)]
+        theirs = (probe @ rows / probe.sum() - full.shift) / full.scale
+        ours = (probe @ fit.design.X / probe.sum() - own.shift) / own.scale
+        position = alignment.position.copy()
+        free = np.ones(len(ours), dtype=bool)
+        free[position[position >= 0]] = False
+        for j in np.flatnonzero(alignment.incomparable):
+            if len(
+                same := np.flatnonzero(free & np.isclose(ours, theirs[j], rtol=1e-11, atol=1e-14))
+            ):
+                position[j] = same[0]
+                free[same[0]] = False
+        lost = alignment.incomparable & (position < 0)
+        if (lost & ~constant_columns(rows, True)).any() or (
+            free & ~constant_columns(fit.design.X, True)
+        ).any():
+            return alignment
+        missing = np.where(alignment.incomparable, lost, alignment.missing)
+        return self._by_position(own, position, missing, np.zeros_like(lost))
+
+    def _by_position(
+        self, own: Columns, position: Array, missing: Array, incomparable: Array
+    ) -> Alignment:
+        factor = own.scale[position] / self.columns.scale
+        offset = own.shift[position] - factor * self.columns.shift
+        if not self.linear:
+            factor = np.ones_like(factor)
+            offset = np.zeros_like(offset)
+        return Alignment(position, factor, offset, missing, incomparable)
+
     def _combined(self, fit: Fit, alignment: Alignment) -> Alignment:
         """Write the incomparable columns as combinations of the full fit's, if they are.
 
@@ -111,7 +151,8 @@ class Aligner:
         """
         design = fit.design
         incomparable = alignment.incomparable
-        if self.design is None or not design.fit_intercept or fit.parts.samplers:
+        assert self.design is not None
+        if not design.fit_intercept:
             return alignment
         own = np.setdiff1d(np.arange(design.X.shape[1]), alignment.position)
         full = dense(self.design[np.searchsorted(self.origin, fit.origin)][:, incomparable])

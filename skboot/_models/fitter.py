@@ -126,7 +126,8 @@ class Fitter:
         if resample.weights is not None:
             weights = resample.weights * (1.0 if data.weights is None else data.weights)
             return replace(data, weights=weights).take(np.flatnonzero(weights))
-        assert resample.responses is not None
+        if resample.responses is None:
+            return data.copy()
         class_numbers = resample.responses.ndim == 1
         y = np.unique(data.y)[resample.responses] if class_numbers else resample.responses
         return replace(data.copy(), y=y.reshape(data.y.shape))

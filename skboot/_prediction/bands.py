@@ -186,7 +186,7 @@ class Bands:
             return fits(X).reshape(len(fits), -1)
 
         point = flat(self.full)
-        draws = self.centring(point, flat(self.replicates.first(most or len(self.replicates))))
+        draws = self.centring(point, flat(self.replicates.take(slice(most))))
         if self.blind is not None:
             draws[:, np.repeat(self.blind.unidentified(X), prod(self.shape))] = np.nan
         deleted = Values(flat(self.jackknife)) if jackknife and self.jackknife else None

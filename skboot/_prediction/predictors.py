@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.utils.validation import check_array
 
 from skboot._data.tables import as_design, copy, in_double_precision, take
@@ -39,27 +39,26 @@ class LinearFits:
     def __len__(self) -> int:
         return len(self.coefficients.raw)
 
-    def first(self, count: int) -> "LinearFits":
-        """Return the first fits alone."""
-        raw = self.coefficients.raw
-        null_direction = self.coefficients.null_direction
+    def take(self, fits: slice) -> "LinearFits":
+        """Return some of the fits."""
+        direction = self.coefficients.null_direction
+        values = Values(self.coefficients.raw[fits], None if direction is None else direction[fits])
         return replace(
-            self,
-            coefficients=Values(
-                raw[:count], None if null_direction is None else null_direction[:count]
-            ),
-            shifts=None if self.shifts is None else self.shifts[:count],
+            self, coefficients=values, shifts=None if self.shifts is None else self.shifts[fits]
         )
 
     def __call__(self, X: Table) -> Array:
         """Predict with each model."""
-        design = self.design(X)
+        return self.at(
+            self.design(X), None if self.shifts is None else imputed_cells(self.model, X)
+        )
+
+    def at(self, design: Matrix, imputed: Array | None = None) -> Array:
+        """Do so given the design and, if the fits have `shifts`, its `imputed` cells."""
         null_direction = self.coefficients.null_direction
-        eta = self._unflatten(self._rows() @ design.T)
-        if self.shifts is not None:
-            eta += self._unflatten(
-                (self._rows()[:, 1:] * self.shifts) @ imputed_cells(self.model, X).T
-            )
+        eta = self._unflatten(self.rows() @ design.T)
+        if imputed is not None:
+            eta += self._unflatten((self.rows()[:, 1:] * self.shifts) @ imputed.T)
         if null_direction is not None:
             moved = self._unflatten(cancel(null_direction.reshape(-1, design.shape[1]), design.T))
             if self.link == "logit" and self.n_outputs > 1:  # a common shift changes no probability
@@ -73,7 +72,7 @@ class LinearFits:
         if self.shifts is not None:
             design = dense(design)
             design[:, 1:] += self.shifts[fit] * imputed_cells(self.model, X)
-        coefficients = self._rows().reshape(len(self), self.n_outputs, -1)
+        coefficients = self.rows().reshape(len(self), self.n_outputs, -1)
         eta = np.empty((len(fit), self.n_outputs))
         for rows in chunks(*design.shape):
             for k in range(self.n_outputs):
@@ -84,7 +83,8 @@ class LinearFits:
         """Return the columns that the coefficients multiply."""
         return with_ones(as_design(Steps.of(self.model).transform(in_double_precision(X))))
 
-    def _rows(self) -> Array:
+    def rows(self) -> Array:
+        """Return the coefficients, with one row for each output of each fit."""
         rows = self.coefficients.raw.reshape(len(self) * self.n_outputs, -1)
         # A penalty makes the slope of a lost column 0. A NaN intercept marks a lost fit or class.
         return np.hstack([rows[:, :1], np.nan_to_num(rows[:, 1:])])
@@ -99,7 +99,9 @@ class LinearFits:
             with np.errstate(over="ignore"):
                 return np.exp(eta)
         if self.n_outputs == 1:
-            return expit(eta * [-1, 1])
+            with np.errstate(over="ignore", divide="ignore"):
+                odds = np.exp(eta)
+                return np.concatenate([1 / (1 + odds), 1 / (1 + 1 / odds)], axis=-1)
         lost = np.isnan(eta)
         return np.where(lost, np.nan, softmax(np.where(lost, -1e300, eta), axis=-1))
 
@@ -142,9 +144,9 @@ class ModelFits:
     def __len__(self) -> int:
         return len(self.fits)
 
-    def first(self, count: int) -> "ModelFits":
-        """Return the first fits alone."""
-        return replace(self, fits=self.fits[:count])
+    def take(self, fits: slice) -> "ModelFits":
+        """Return some of the fits."""
+        return replace(self, fits=self.fits[fits])
 
     def __call__(self, X: Table) -> Array:
         """Predict with each model."""

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboot._inference.evidence import Evidence
+from skboot._inference.evidence import Evidence, Remark
 from skboot._solvers.batch import Batch
-from skboot._support.text import listing
 from skboot._support.types import Array
 from skboot._support.warnings import Tally, warn
 from skboot.exceptions import BootstrapWarning
@@ -23,7 +22,7 @@ class Wording(NamedTuple):
     lost: str
 
 
-def describe_failures(batch: Batch) -> list[str]:
+def describe_failures(batch: Batch) -> list[str | Remark]:
     """Write a sentence for each of the commonest errors that replicates raised."""
     return [
         f"{times} of {len(batch.values)} replicates raised {type(error).__name__}: "
@@ -39,14 +38,14 @@ def describe_missing(
     batch: Batch,
     wording: Wording,
     explained: Sequence[tuple[Array, str]] = (),
-) -> list[str]:
+) -> list[Remark]:
     """Write a sentence for each cause of missing values, other than errors.
 
     `explained` pairs masks of components with what to say of them; ``{}`` stands for their names.
     """
     replicates = evidence.replicates
     labels = np.array(names, dtype=object)
-    notes = []
+    notes: list[Remark] = []
     infinite = np.isinf(replicates)
     lost = np.isnan(replicates)
     causes = [
@@ -59,13 +58,14 @@ def describe_missing(
     for mask, affected, text in causes:
         if (mask := mask & ~told).any():
             n = affected[:, mask].any(axis=1).sum()
-            notes.append(text.format(listing(labels[mask]), n=n, count=evidence.count))
+            each = affected[:, mask].sum(axis=0).tolist()
+            notes.append(Remark(text, labels[mask].tolist(), each, int(n), evidence.count))
         if affected is lost:
             told |= mask
     return notes
 
 
-def report(notes: Sequence[str], on_data: list[Warning], batch: Batch) -> None:
+def report(notes: Sequence[str | Remark], on_data: list[Warning], batch: Batch) -> None:
     """Issue one warning for `notes`, and one for each kind that the user's code raised."""
     in_replicates = batch.warnings
     count = len(batch.values)
@@ -81,7 +81,7 @@ def report(notes: Sequence[str], on_data: list[Warning], batch: Batch) -> None:
         except TypeError:  # a category with a constructor of its own
             warn(UserWarning(text))
     if notes:
-        warn(BootstrapWarning(" ".join(notes)))
+        warn(BootstrapWarning(" ".join(map(str, notes))))
 
 
 def _first_line(error: Exception) -> str:

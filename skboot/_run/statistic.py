@@ -71,5 +71,5 @@ def run_statistic(
     notes = describe_failures(events)
     notes += describe_missing(run.evidence, components.names, events, _WORDING)
     report(notes, on_data + caught, events)
-    provenance = replace(run.provenance, notes=tuple(notes))
+    provenance = replace(run.provenance, notes=notes)
     return BootstrapResult(run.described(run.evidence, traits), components, provenance)

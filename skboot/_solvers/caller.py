@@ -18,6 +18,15 @@ def parameters(function: Callable[..., Value]) -> set[str]:
         return set()
 
 
+def n_required(function: Callable[..., Value]) -> int:
+    """Count the positional arguments that have no default."""
+    try:
+        listed = signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return 0
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in listed)
+
+
 class Caller:
     """Calls a function in its own convention: with or without ``axis``, on one resample or many."""
 

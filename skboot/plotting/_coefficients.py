@@ -1,13 +1,17 @@
 """A forest plot of the coefficients."""
 
 from collections.abc import Callable
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
+from skboot._inference.components import Terms
+from skboot._inference.result import BootstrapResult
 from skboot._support.types import Array, Estimator
 from skboot.plotting._canvas import edges, literal, plain_log_axis, subplots
+
+_MOST_TERMS = 40
+_SHOWN = 30
 
 
 class CoefficientDisplay:
@@ -23,7 +27,7 @@ class CoefficientDisplay:
     null : float, default=0.0
         Where to draw the line of no effect.
     log : bool, default=False
-        Whether the axis is logarithmic, as it is for ``transform=np.exp``.
+        Whether the axis is logarithmic, as it is for ratios and ``transform=np.exp``.
 
     Attributes
     ----------
@@ -49,44 +53,85 @@ class CoefficientDisplay:
 
     @classmethod
     def from_estimator(
-        cls,
-        estimator: Estimator,
-        *,
-        alpha: float = 0.05,
-        method: str = "auto",
-        transform: Callable[[Array], Array] | None = None,
-        intercept: bool = False,
-        ax: Any = None,
+        cls, estimator: Estimator, *, terms: Terms = None, intercept: bool = False, **settings: Any
     ) -> Self:
         """Plot the rows of a fitted model's summary.
 
         Parameters
         ----------
         estimator : BootstrapRegressor or BootstrapClassifier
+        terms : list of str or int, optional
+            As in :meth:`from_result`.
+        intercept : bool, default=False
+            Whether to show intercepts, which are often on another scale, unless `terms` are named.
+        **settings
+            `alpha`, `method`, `simultaneous`, `transform` and `ax`, as in :meth:`from_result`.
+
+        Returns
+        -------
+        CoefficientDisplay
+        """
+        result = estimator.result_
+        if (
+            terms is None
+            and not intercept
+            and estimator.statistic is None
+            and hasattr(estimator, "coef_")
+        ):
+            n_outputs = len(np.atleast_2d(estimator.coef_))
+            shown = np.ones(len(result.names), dtype=bool).reshape(n_outputs, -1)
+            shown[:, : -len(estimator.coef_names_)] = False
+            result = result.select(shown.ravel())
+        return cls.from_result(result, terms=terms, **settings)
+
+    @classmethod
+    def from_result(
+        cls,
+        result: BootstrapResult,
+        *,
+        terms: Terms = None,
+        alpha: float = 0.05,
+        method: str = "auto",
+        simultaneous: bool = False,
+        transform: Callable[[Array], Array] | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Plot the components of any result, such as effects or importances.
+
+        Parameters
+        ----------
+        result : BootstrapResult
+        terms : list of str or int, optional
+            The components to show. By default all or, of more than 40, the 30 that lie farthest
+            from the null.
         alpha, method, transform
             As in :meth:`~skboot.BootstrapResult.summary`.
-        intercept : bool, default=False
-            Whether to show intercepts, which are often on another scale.
+        simultaneous : bool, default=False
+            Whether the limits are to cover all of `terms` together; without them, all components.
         ax : matplotlib Axes, optional
 
         Returns
         -------
         CoefficientDisplay
         """
-        summary = estimator.summary(alpha, method=method, transform=transform)
-        table = summary.columns
-        shown = np.ones(len(summary.names), dtype=bool)
-        if not intercept and estimator.statistic is None and hasattr(estimator, "coef_"):
-            by_output = shown.reshape(len(np.atleast_2d(estimator.coef_)), -1)
-            by_output[:, : -len(estimator.coef_names_)] = False
-        names = list(compress(summary.names, shown))
-        limits = np.c_[table["lower"], table["upper"]]
-        label = f"Estimate and {100 * (1 - alpha):g}% interval"
-        null = 0.0 if transform is None else float(transform(np.zeros(1))[0])
-        display = cls(
-            names, table["estimate"][shown], limits[shown], label, null, transform is np.exp
-        )
-        return display.plot(ax)
+        result = result if terms is None else result.select(terms)
+        null = result._evidence.traits.null
+        label = f"Estimate and {100 * (1 - alpha):g}% {'simultaneous ' * simultaneous}interval"
+        shown = np.arange(len(result.names))
+        if terms is None and len(shown) > _MOST_TERMS:
+            distance = np.nan_to_num(np.abs(np.ravel(result.estimate) - (null or 0)), nan=-1)
+            shown = np.argsort(-distance, kind="stable")[:_SHOWN]
+            shown = shown[np.argsort(-np.ravel(result.estimate)[shown], kind="stable")]
+            label += f"; the {_SHOWN} largest of {len(distance)}"
+        summary = result.select(shown).summary(alpha, method=method, transform=transform)
+        limits = np.c_[summary.columns["lower"], summary.columns["upper"]]
+        if simultaneous:
+            limits = result.conf_int(alpha, method=method, simultaneous=True).reshape(-1, 2)[shown]
+            limits = limits if transform is None else np.sort(transform(limits))
+        log = transform is np.exp or (transform is None and null == 1 and not (limits < 0).any())
+        at = np.full(1, null or 0.0)
+        line = float((at if transform is None else transform(at))[0])
+        return cls(summary.names, summary.columns["estimate"], limits, label, line, log).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw, on `ax` if it is given, and return the display."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
+from skboot._data.features import Feature
 from skboot._data.tables import as_table, column_names, numeric_columns, take
 from skboot._support.compat import safe_indexing
 from skboot._support.types import Array, Estimator, Table
@@ -67,7 +68,8 @@ class PredictionBandDisplay:
     ) -> Self:
         """Plot a fitted model's predictions at the rows of X, against one feature.
 
-        For a smooth curve from a model of several features, pass rows that vary in that one alone.
+        If the other features scatter those predictions, it plots the partial dependence, which
+        averages over them. That has no band for new observations.
 
         Parameters
         ----------
@@ -91,15 +93,36 @@ class PredictionBandDisplay:
         prediction = estimator.predict_proba(rows)[:, 1:] if classifier else estimator.predict(rows)
         if np.isnan(x).all() or prediction.size != len(x):
             raise ValueError("The plot needs a numeric feature, and one output or two classes.")
-        confidence = estimator.predict_conf_int(rows, alpha, simultaneous=simultaneous)
-        interval = None if classifier else estimator.predict_interval(rows, alpha).reshape(-1, 2)
         own_name = str(getattr(y, "name", None) or "")
         response = f"Probability of {estimator.classes_[1]}" if classifier else own_name
         if y is not None:
             y = np.ravel(y) == estimator.classes_[1] if classifier else np.ravel(y)
         names = column_names(X) or [f"x{j}" for j in range(X.shape[1])]
         name = feature if isinstance(feature, str) else names[feature]
-        curve = x[order], prediction.ravel(), confidence.reshape(len(x), -1, 2)[:, -1]
+        interval = None
+        if _is_scattered(estimator, Feature.each(rows, name)[0], prediction.ravel()):
+            from skboot.inspection import partial_dependence
+
+            found = partial_dependence(
+                estimator,
+                X,
+                name,
+                grid=np.linspace(np.nanmin(x), np.nanmax(x), 40)
+                if len(np.unique(x)) > 40
+                else None,
+            )
+            curve = (
+                found.grid.astype(float),
+                found.estimate,
+                found.conf_int(alpha, simultaneous=simultaneous),
+            )
+            response = f"{response or 'Prediction'}, averaged over the rest"
+        else:
+            confidence = estimator.predict_conf_int(rows, alpha, simultaneous=simultaneous)
+            interval = (
+                None if classifier else estimator.predict_interval(rows, alpha).reshape(-1, 2)
+            )
+            curve = x[order], prediction.ravel(), confidence.reshape(len(x), -1, 2)[:, -1]
         return cls(*curve, interval, None if y is None else (x, y), name, alpha, response).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -117,9 +140,24 @@ class PredictionBandDisplay:
         ax.plot(self.x, self.prediction, color="C0", label="fit")
         if self.points is not None:
             ax.plot(*self.points, ".", color="0.25", markersize=4)
-        ax.set(xlabel=literal([self.feature])[0], ylabel=literal([self.response])[0])
+        ax.set(xlabel=literal([self.feature])[0], ylabel=self.response.replace("$", r"\$"))
         ax.legend(frameon=False)
         ax.spines[["right", "top"]].set_visible(False)
         self.ax_ = ax
         self.figure_ = ax.figure
         return self
+
+
+def _is_scattered(estimator: Estimator, feature: Feature, prediction: Array) -> bool:
+    """Tell whether other features make the predictions zigzag, given the rows in rising order."""
+    x = feature.values
+    turns = np.diff(np.sign(np.diff(prediction)[np.diff(prediction) != 0])) != 0
+    if turns.sum() <= len(turns) / 4:  # as where the others are functions of this one
+        return False
+    alone = feature.set_in(np.zeros(len(x), dtype=int), x, keep_type=True)
+    said = (
+        estimator.predict_proba(alone)[:, 1]
+        if is_classifier(estimator)
+        else estimator.predict(alone)
+    )
+    return not np.allclose(said.ravel(), prediction, rtol=1e-9, atol=0)

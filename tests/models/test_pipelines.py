@@ -9,7 +9,7 @@ from helpers import classify, drawn_rows, groups_for, regress
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn import preprocessing as pre
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
@@ -32,8 +32,9 @@ from sklearn.model_selection import (
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
 
-from skboot.exceptions import BootstrapWarning
+from skboot.exceptions import BootstrapWarning, NoInferenceError
 
 both_solvers = pytest.mark.parametrize("solver", ["auto", "refit"])
 
@@ -340,3 +341,35 @@ def test_text_keeps_its_vocabulary(rng):
         fitted = classify(pipeline).fit(texts, y)
     assert list(fitted.coef_names_) == ["bad", "film", "good", "rare"]
     assert fitted.conf_int()[0, 0, 1] < 0 < fitted.conf_int()[0, 2, 0]
+
+
+class ByAppearance(TransformerMixin, BaseEstimator):
+    """Another library's encoder, whose columns come in the order in which it meets the levels."""
+
+    def __init__(self, by_mean=False):
+        self.by_mean = by_mean
+
+    def fit(self, X, y=None):
+        self.levels_ = list(dict.fromkeys(X[:, 0]))
+        self.mean_ = X[:, 1].mean()
+        return self
+
+    def transform(self, X):
+        return np.c_[X[:, :1] == self.levels_, X[:, 1] - self.by_mean * self.mean_]
+
+
+@pytest.mark.filterwarnings("ignore::skboot.exceptions.BootstrapWarning")
+def test_another_librarys_encoder_is_matched_by_its_values(rng):
+    X = np.c_[np.r_[0, 1, 2, 3, 3, rng.integers(3, size=75)], rng.normal(size=80)]
+    y = X.sum(axis=1) + rng.normal(size=80)
+    own = regress(make_pipeline(ByAppearance(), StandardScaler(), Ridge())).fit(X, y)
+    plain = regress(make_pipeline(StandardScaler(), Ridge())).fit(
+        ByAppearance().fit_transform(X), y
+    )
+    assert_allclose(own.coef_replicates_, plain.coef_replicates_, atol=1e-9)
+    assert "'x3' had no value" in str(own.summary(terms=["x3"]))
+    assert "had no value" not in str(own.summary(terms=["x4"]))
+    with pytest.raises(NoInferenceError, match="ByAppearance.*FrozenEstimator"):
+        regress(make_pipeline(ByAppearance(True), Ridge())).fit(X, y).conf_int()
+    frozen = FrozenEstimator(ByAppearance(True).fit(X))
+    assert np.isfinite(regress(make_pipeline(frozen, Ridge())).fit(X, y).conf_int()[4]).all()

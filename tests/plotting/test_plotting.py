@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 
 from skboot import bootstrap
+from skboot.inspection import marginal_effects, partial_dependence
 from skboot.plotting import CoefficientDisplay, PredictionBandDisplay, ReplicateDisplay
 
 NAMES = [r"$\nonsense$", "cost in $", "a" * 80]
@@ -64,6 +65,12 @@ def test_infinite_limits_become_arrows():
 def test_bands(data, binary):
     X, y = data
     model = regress().fit(X, y)
+    adjusted = PredictionBandDisplay.from_estimator(model, X, y, feature=NAMES[0])
+    assert_allclose(
+        adjusted.confidence, partial_dependence(model, X, 0, grid=adjusted.x).conf_int()
+    )
+    assert adjusted.interval is None
+    X = X.assign(**dict.fromkeys(NAMES[1:], 1.0))
     display = PredictionBandDisplay.from_estimator(model, X, y, feature=NAMES[0])
     rows = X.sort_values(NAMES[0])
     assert_allclose(display.confidence, model.predict_conf_int(rows))
@@ -89,6 +96,31 @@ def test_an_infinite_band_fills_the_plot():
 
 
 def test_the_y_axis_takes_the_name_of_the_response(linear):
-    X, y = linear
+    X, y = linear[0][:, :1], linear[1]
     display = PredictionBandDisplay.from_estimator(regress().fit(X, y), X, pd.Series(y, name="kg"))
     assert display.ax_.get_ylabel() == "kg"
+
+
+def test_a_large_model_stays_readable(rng):
+    X = rng.normal(size=(400, 120))
+    model = regress().fit(X, 3 * X[:, 77] + rng.normal(size=400))
+    display = CoefficientDisplay.from_estimator(model, simultaneous=True)
+    assert len(display.names) == 30
+    assert display.names[0] == "x77"
+    assert "30 largest of 120" in display.label
+    assert_allclose(display.limits[0], model.conf_int(simultaneous=True)[77])
+    assert CoefficientDisplay.from_estimator(model, terms=["intercept", "x3"]).names == [
+        "intercept",
+        "x3",
+    ]
+
+
+def test_effects_and_dependence(data):
+    X, y = data
+    X = X.assign(**{NAMES[1]: X[NAMES[1]] > 0})
+    model = classify().fit(X, y > y.mean())
+    ratios = CoefficientDisplay.from_result(marginal_effects(model, X, scale="ratio"))
+    assert (ratios.null, ratios.log) == (1, True)
+    for name in NAMES[:2]:
+        curve = partial_dependence(model, X, name, reference=0)
+        assert_allclose(curve.plot(simultaneous=True).lines_[0].get_ydata(), curve.estimate)

@@ -126,7 +126,8 @@ def answers(thing):
     found = {}
     for name, ask in questions.items():
         try:
-            found[name] = np.asarray(ask())
+            answer = ask()
+            found[name] = np.asarray(list(answer.values()) if isinstance(answer, dict) else answer)
         except (AttributeError, ValueError):
             found[name] = np.asarray("refused")
     return found
