@@ -14,13 +14,11 @@ from skboot.plotting import CoefficientDisplay
 
 workers = data("AER", "CPS1985")
 columns = make_column_transformer(
-    (SplineTransformer(n_knots=3, include_bias=False), ["experience"]),
+    (SplineTransformer(knots=[[0], [10], [25], [55]], include_bias=False), ["experience"]),
     (OneHotEncoder(drop="first"), ["gender", "union", "region"]),
     ("passthrough", ["education"]),
 )
-model = BootstrapRegressor(
-    make_pipeline(columns, LinearRegression()), n_resamples=199, random_state=0
-)
+model = BootstrapRegressor(make_pipeline(columns, LinearRegression()), random_state=0)
 model.fit(workers, np.log(workers.wage))
 
 left, right = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")[1]

@@ -1,5 +1,6 @@
 """One column of a user's table: reading it, and setting it in a copy of some rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -66,7 +67,7 @@ class Feature:
     def categories(self) -> list[object] | None:
         """The levels in their order, if the column's type has any."""
         categories = getattr(getattr(self._column, "dtype", None), "categories", None)
-        return list(categories) if hasattr(categories, "__len__") else None
+        return list(categories) if isinstance(categories, Collection) else None
 
     def set_in(self, rows: Array, values: Array, keep_type: bool) -> Table:
         """Copy `rows` of X with `values` in this column, as floats unless it is to `keep_type`."""

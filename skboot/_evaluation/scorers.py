@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from sklearn import metrics
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.linear_model import PoissonRegressor
 
+from skboot._sklearn.penalties import GLMS
 from skboot._sklearn.structure import Steps
 from skboot._support.compat import metric_of, sign_of, with_metric
 from skboot._support.types import Array, Estimator, Table, Value
@@ -86,6 +88,11 @@ def _one_of(
 def default_scoring(model: Estimator) -> Scoring:
     """Name what a model's own ``score`` computes, or return None if that is not known."""
     parts = Steps.of(model.estimator_ if hasattr(type(model), "predict_replicates") else model)
+    if parts.targets and not parts.searches:
+        return "r2"
     if parts.searches and (chosen := parts.searches[0].scoring) is not None:
         return chosen if isinstance(chosen, str) else None
+    if type(parts.final) in GLMS and not parts.targets:
+        power = getattr(parts.final, "power", 1 if type(parts.final) is PoissonRegressor else 2)
+        return metrics.make_scorer(metrics.d2_tweedie_score, power=power)
     return _DEFAULTS.get(getattr(type(parts.final), "score", None))

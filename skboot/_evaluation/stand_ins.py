@@ -70,7 +70,9 @@ class HeldOut(Remembering):
         attribute = super().__getattr__(name)
         answered = name in METHODS or (name == "score" and self._own_score())
         if callable(attribute) and not answered and not name.startswith("_"):
-            raise ValueError(f"the scorer calls the model's {name}, and not only its predictions")
+            raise ValueError(
+                f"the scorer calls the model's {name}; name a scoring of its predictions"
+            )
         return attribute
 
     def _answer(self, name: str, method: Callable[[Table], Array], X: Table) -> Array:

@@ -39,6 +39,7 @@ _FIXED_STEPS = {
         "inv_kw_args"
     ),
     pre.PolynomialFeatures: "degree interaction_only include_bias order",
+    pre.SplineTransformer: "n_knots degree knots extrapolation include_bias order sparse_output",
     pre.Normalizer: "norm",
     pre.Binarizer: "threshold",
     pre.OneHotEncoder: (
@@ -164,10 +165,12 @@ def _check_scalers(scalers: list[Estimator], full: Fit, weighted: bool) -> None:
 
 
 def _is_idle(step: Estimator, steps: list[Estimator], data: TrainingData) -> bool:
-    """Rule out columns that are chosen by their values, and gaps that are filled from them."""
+    """Rule out columns that are chosen by their values, and knots or fills taken from them."""
     if type(step) is ColumnTransformer:
         selectors = [columns for *_, columns in step.transformers if callable(columns)]
         return all(type(selector) is make_column_selector for selector in selectors)
+    if type(step) is pre.SplineTransformer:
+        return not isinstance(step.knots, str)
     if type(step) is not SimpleImputer:
         return True
     # After a scaler, a constant stands for another value in each resample.

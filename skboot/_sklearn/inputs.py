@@ -5,6 +5,7 @@ from sklearn.compose import ColumnTransformer
 
 from skboot._data.features import Feature
 from skboot._data.tables import missing
+from skboot._sklearn.inner_validation import HISTOGRAM_BOOSTING
 from skboot._sklearn.structure import Steps, nested
 from skboot._support.compat import input_positions
 from skboot._support.types import Estimator
@@ -33,3 +34,15 @@ def encoded_levels(model: Estimator, feature: Feature) -> list[object] | None:
     if not parts.front and native is not None and np.asarray(native)[feature.position]:
         return sorted(seen)
     return None
+
+
+def has_jumps(model: Estimator) -> bool:
+    """Tell whether a model is known to hold trees or neighbours, whatever else it holds."""
+    parts = Steps.of(model)  # a selector's trees only choose the columns
+    steps = nested(parts.final)
+    return any(
+        hasattr(type(step), "feature_importances_")
+        or hasattr(step, "n_neighbors")
+        or isinstance(step, HISTOGRAM_BOOSTING)
+        for step in steps
+    ) and not hasattr(parts.final, "coef_")

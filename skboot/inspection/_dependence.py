@@ -97,7 +97,8 @@ def _values(
     if grid is None and levels is None:
         grid = np.unique(x[~np.isnan(x)])
         if len(grid) > _POINTS:
-            grid = np.linspace(*np.nanquantile(x, [0.05, 0.95]), _POINTS)
+            low, high = np.nanquantile(x, [0.05, 0.95])
+            grid = np.linspace(low, high, _POINTS)
     given = np.atleast_1d(np.array(levels if grid is None else grid, dtype=object))
     try:
         values = np.array([*given, *[reference] * (reference is not None)], dtype=x.dtype)

@@ -13,6 +13,7 @@ from skboot._inference.components import Components, Terms
 from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Traits
 from skboot._linalg.matrices import dense
+from skboot._sklearn.inputs import has_jumps
 from skboot._sklearn.structure import Steps
 from skboot._support.checks import check_option
 from skboot._support.text import listing
@@ -169,21 +170,33 @@ def _slope(subject: Subject, feature: Feature) -> _Effects:
         weights = sparse.csr_array(np.nan_to_num(shares / (after - before))[:, None])
         return Query(feature, np.arange(len(x)), after, weights, False, before)
 
-    if _moves_smoothly(subject, tiny := query(_TINY)):
+    if _moves_smoothly(subject, tiny := query(_TINY), query(10 * _TINY)):
         return _Effects(replace(tiny, tiny=True), [feature.name])
     note = "The model moves in jumps with {}, so its slope is over a standard deviation."
     return _Effects(query(_WIDE), [feature.name], note)
 
 
-def _moves_smoothly(subject: Subject, query: Query) -> bool:
-    """Tell whether a tiny step moves the predictions or, in a linear model, its columns."""
-    some = np.flatnonzero(dense(query.weights))
+def _moves_smoothly(subject: Subject, tiny: Query, longer: Query) -> bool:
+    """Tell whether ten times the step moves the predictions, or a linear model's columns, as far.
+
+    A tree may split at the very values of the data, so that even a tiny step moves every row.
+    """
+    if has_jumps(subject.model):
+        return False
+    some = np.flatnonzero(dense(tiny.weights))
     some = some[:: -(-len(some) // 200)]
-    assert query.before is not None
-    tables = [query.feature.set_in(some, own[some], False) for own in (query.values, query.before)]
     parts = Steps.of(subject.model)
-    if hasattr(parts.final, "coef_"):
-        after, before = (dense(as_design(parts.transform(table))) for table in tables)
-    else:
-        after, before = (subject.bands.full(table)[0] for table in tables)
-    return bool((after != before).any(axis=1).mean() > 0.1)
+
+    def at(values: Array) -> Array:
+        table = tiny.feature.set_in(some, values[some], False)
+        if hasattr(parts.final, "coef_"):
+            return dense(as_design(parts.transform(table)))
+        return subject.bands.full(table)[0]
+
+    assert tiny.before is not None
+    assert longer.before is not None
+    short, long = (
+        np.nansum(abs(at(q.values) - at(before)))
+        for q, before in [(tiny, tiny.before), (longer, longer.before)]
+    )
+    return bool(8 * short < long < 12 * short)

@@ -75,6 +75,7 @@ _KNOWN: dict[object, Knowledge] = {
     metrics.mean_gamma_deviance: _loss(partial(_losses.tweedie, power=2)),
     metrics.r2_score: _loss(_losses.explained(centre_errors=False), (-np.inf, 1.0)),
     metrics.explained_variance_score: _loss(_losses.explained(centre_errors=True), (-np.inf, 1.0)),
+    metrics.d2_tweedie_score: _loss(_losses.explained_deviance, (-np.inf, 1.0)),
     metrics.median_absolute_error: _loss(_losses.error_quantile(0.5)),
     metrics.max_error: _loss(_losses.error_quantile(1.0), arbitrary=True),
     metrics.log_loss: _loss(_losses.log_loss),

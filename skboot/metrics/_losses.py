@@ -105,6 +105,26 @@ def tweedie(y: Array, said: Array, classes: Array, power: float = 0) -> OfSums:
     )
 
 
+def explained_deviance(y: Array, said: Array, classes: Array, power: float = 0) -> OfSums:
+    """Return the form of the D2 Tweedie score."""
+
+    def convex(y: Array) -> Array:
+        """The mean of this, less its value at the mean, is the deviance of a constant."""
+        if power in (1, 2):
+            return 2 * (xlogy(y, y) if power == 1 else -np.log(y))
+        return 2 * y ** (2 - power) / ((1 - power) * (2 - power))
+
+    def combine(means: Array) -> Array:
+        deviance, outer, mean = np.split(means, 3, axis=-1)
+        return 1 - quotient(deviance, outer - convex(mean), np.abs(outer))
+
+    if power <= 0:
+        raise ValueError("no form for this power")
+    numbers = vector(y).astype(float)
+    own = _mean(np.column_stack([convex(numbers), numbers]))
+    return tweedie(y, said, classes, power).beside([own]).then(combine)
+
+
 def explained(centre_errors: bool) -> Callable[..., WeightedForm]:
     """Make the form of R2 or, with `centre_errors`, of the explained variance."""
 

@@ -30,6 +30,7 @@ CASES = {
         *(m.mean_squared_log_error, m.root_mean_squared_log_error, m.explained_variance_score),
         *(m.mean_absolute_percentage_error, m.mean_poisson_deviance, m.mean_gamma_deviance),
         *(partial(m.mean_tweedie_deviance, power=1.5), partial(m.mean_pinball_loss, alpha=0.9)),
+        *(partial(m.d2_tweedie_score, power=power) for power in (1, 1.5, 2)),
         *(m.median_absolute_error, m.max_error, calibration_slope, calibration_intercept),
     ],
     "outputs": [

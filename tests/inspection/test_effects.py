@@ -11,7 +11,9 @@ from helpers import SCHEMES, classify, drawn_rows, groups_for, logistic, regress
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 from sklearn import inspection
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
@@ -280,3 +282,24 @@ def test_a_statistic_of_reweighted_data_has_to_take_the_weights(linear):
     assert weighted.fit(*linear).result_.standard_error == pytest.approx(
         linear[1].std() / 60**0.5, rel=0.3
     )
+
+
+class Staircase(RegressorMixin, BaseEstimator):
+    """Jumps at each value that it has seen, as XGBoost does."""
+
+    def fit(self, X, y):
+        self.knots_, first = np.unique(X[:, 0], return_index=True)
+        self.heights_ = y[first]
+        return self
+
+    def predict(self, X):
+        return self.heights_[np.maximum(self.knots_.searchsorted(X[:, 0], "right") - 1, 0)]
+
+
+@pytest.mark.parametrize(
+    "model", [Staircase(), VotingRegressor([("tree", DecisionTreeRegressor()), ("line", Ridge())])]
+)
+def test_jumps_count_toward_a_slope(rng, model):
+    X = rng.uniform(size=(200, 1))
+    result = marginal_effects(regress(model, n_resamples=5).fit(X, 2 * X[:, 0]), X)
+    assert_allclose(result.replicates, 2, rtol=0.06)

@@ -5,14 +5,15 @@ import pandas as pd
 import pytest
 from helpers import classify, regress
 from numpy.testing import assert_allclose
-from sklearn import inspection, metrics
+from sklearn import inspection
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+from skboot._evaluation.scorers import Scorer
 from skboot.inspection import permutation_importance
 
 
@@ -27,12 +28,17 @@ def sample(rng, n):
         *((regress(), s) for s in (None, "neg_root_mean_squared_error", "neg_mean_absolute_error")),
         *((classify(), s) for s in (None, "neg_log_loss", "neg_brier_score", "roc_auc", "f1")),
         (classify(DecisionTreeClassifier(max_depth=2)), "roc_auc"),
+        (regress(PoissonRegressor()), None),
         (classify(LinearSVC()), "accuracy"),
     ],
 )
 def test_it_is_scikit_learns_and_every_path_agrees(rng, model, scoring):
     X, y = sample(rng, 1500)
-    y = y > 0 if hasattr(model, "decision_function") or hasattr(model, "predict_proba") else y
+    y = (
+        y > 0
+        if hasattr(model, "decision_function") or hasattr(model, "predict_proba")
+        else y - y.min()
+    )
     model.set_params(n_resamples=4).fit(X[:500], y[:500])
     result = permutation_importance(model, X[500:], y[500:], scoring=scoring, random_state=0)
     theirs = inspection.permutation_importance(
@@ -41,7 +47,7 @@ def test_it_is_scikit_learns_and_every_path_agrees(rng, model, scoring):
     assert (
         abs(result.estimate - theirs.importances_mean) <= 2 * theirs.importances_std + 1e-12
     ).all()
-    scorer = metrics.check_scoring(model.estimator_, scoring)
+    scorer = Scorer.of(scoring, model.estimator_).function
     called = permutation_importance(
         model, X[500:], y[500:], scoring=lambda *args: scorer(*args), random_state=0
     )

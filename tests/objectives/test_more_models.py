@@ -22,7 +22,13 @@ from sklearn.linear_model import (
 )
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import (
+    MinMaxScaler,
+    OneHotEncoder,
+    PolynomialFeatures,
+    SplineTransformer,
+    StandardScaler,
+)
 
 from skboot import bootstrap_validate
 
@@ -275,3 +281,8 @@ def test_many_classes_without_a_penalty_show_separation(classes):
     rare[[np.flatnonzero(y == k)[j] for k in range(12) for j in range(3)]] = 1
     fitted = compare(logistic(0), np.c_[X, rare], y, most_refits=40)
     assert fitted.result_.n_failed > 5
+
+
+def test_splines_with_given_knots(data):
+    splines = SplineTransformer(knots=[[-4], [2], [8]], degree=2, include_bias=False)
+    compare(make_pipeline(splines, LinearRegression()), data[0][:, :1], data[1])
