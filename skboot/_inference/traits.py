@@ -22,7 +22,7 @@ class Rule(Enum):
     STATISTIC = "statistic"
     #: What has no smooth law: coefficients after selection, importances, other models' predictions.
     IRREGULAR = "irregular"
-    #: The points of a curve, some of which rest on few rows.
+    #: The points of a curve, some of which rest on few rows, and a GLM's averaged effects.
     CURVE = "curve"
     # These two follow from the draws, and take the place of the others.
     #: Replicates that understate the error: reweighted coefficients, and unstudentized blocks.

@@ -13,8 +13,9 @@ from skboot._inference import derive
 from skboot._inference.evidence import Evidence
 from skboot._inference.few import ENOUGH
 from skboot._inference.jackknife import Jackknife
-from skboot._inference.traits import Traits
+from skboot._inference.traits import Rule, Traits
 from skboot._inference.values import Values
+from skboot._prediction.linear_predictor import LinearPredictor
 from skboot._support.types import Array
 from skboot.inspection._query import Query
 from skboot.inspection._subject import Subject
@@ -48,9 +49,7 @@ def evidence_of(
         values = replace(values, df=Jackknife.of(values).df(bands.df))
     if bands.linear is None:
         return values
-    return _calibrated(
-        bands.linear.coefficients, values, _chain(flat, full, sums.gradients(queries))
-    )
+    return _calibrated(bands.linear, values, _chain(flat, full, sums.gradients(queries)))
 
 
 def _chain(flat: Callable[[Array], Array], sums: Array, gradients: Array) -> Array:
@@ -64,12 +63,26 @@ def _chain(flat: Callable[[Array], Array], sums: Array, gradients: Array) -> Arr
     return derivatives * (np.abs(derivatives) > 1e-7 * np.abs(slopes) @ np.abs(gradients))
 
 
-def _calibrated(coefficients: Evidence, values: Evidence, derivatives: Array) -> Evidence:
-    expansion = coefficients.resampled.combine(np.nan_to_num(derivatives)).known()
+def _calibrated(predictor: LinearPredictor, values: Evidence, derivatives: Array) -> Evidence:
+    coefficients = predictor.coefficients
+    weights = np.nan_to_num(derivatives)
+    expansion = coefficients.resampled.combine(weights).known()
     # Coefficients that diverge or are lost can still leave an average of predictions its value.
-    worse = (~np.isfinite(expansion) & np.isfinite(values.replicates)).any(axis=0)
-    derivatives = np.where(worse[:, None], np.nan, derivatives)
-    found = derive.with_derivatives(coefficients, values, derivatives)
+    apart = (~np.isfinite(expansion) & np.isfinite(values.replicates)).any(axis=0)
+    if predictor.link != "identity" and values.traits.rule is Rule.COEFFICIENTS:
+        # A resample inflates a GLM's coefficients together, which an average over rows undoes. So
+        # unless it follows one contrast, it is calibrated by that one's degrees of freedom alone.
+        in_order = np.take_along_axis(values.replicates, expansion.argsort(axis=0), axis=0)
+        scatters = (np.diff(in_order, axis=0) < -1e3 * values.ties()).any(axis=0)
+        apart |= scatters
+        df = np.broadcast_to(values.df, len(weights)).copy()
+        assert coefficients.source is not None
+        df[scatters] = coefficients.source.calibrator.df(weights[scatters]) if scatters.any() else 0
+        rule = Rule.CURVE if apart.any() else values.traits.rule
+        values = replace(values, df=df, traits=replace(values.traits, rule=rule))
+    found = derive.with_derivatives(
+        coefficients, values, np.where(apart[:, None], np.nan, derivatives)
+    )
     if found.linearisation is not None and found.count < ENOUGH:
         linear = found.linearisation.evidence
         if not derive.agree(linear, values).all():  # so few replicates cannot trace a curve
