@@ -1,5 +1,6 @@
 """Coverage of validated scores and of curves' bands, and the speed of metrics."""
 
+import os
 import warnings
 from functools import partial
 from itertools import product
@@ -132,8 +133,9 @@ def curves(n_samples):
     print_table(f"95% bands of curves, {count} samples", header, rows)
 
 
-def speed(sizes=(5_000, 7_000, 50_000)):
+def speed(sizes=(5_000, 7_000)):
     """Time 2,000 replicates and their interval, beside rapidstats' percentile interval."""
+    os.environ.setdefault("RUST_MIN_STACK", str(2**28))  # or its threads overflow their stacks
     from rapidstats import Bootstrap
 
     peer = Bootstrap(iterations=2000, seed=0)

@@ -156,7 +156,7 @@ def many_classes(n, p, n_classes):
     return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
 
-def more_models(shapes=((200, 5), (2_000, 10), (20_000, 10), (2_000, 50))):
+def more_models(shapes=((200, 5), (2_000, 10), (10_000, 20))):
     """Time the models that are tuned, robust, sparse or imputed."""
     workloads = {
         "L1 logistic (15)": l1_logistic(5.0),

@@ -1,7 +1,7 @@
 """The evidence for functions of averaged predictions, as effects and partial dependence are.
 
-They get the calibration that a band has:
-for a linear model or a GLM, that of their expansion in the coefficients.
+They get the calibration that a band has. For a linear model or a GLM, it comes from their
+expansion in the coefficients.
 """
 
 from collections.abc import Callable
@@ -69,7 +69,7 @@ def _calibrated(predictor: LinearPredictor, values: Evidence, derivatives: Array
     expansion = coefficients.resampled.combine(weights).known()
     # Coefficients that diverge or are lost can still leave an average of predictions its value.
     apart = (~np.isfinite(expansion) & np.isfinite(values.replicates)).any(axis=0)
-    if predictor.link != "identity" and values.traits.rule is Rule.COEFFICIENTS:
+    if predictor.link != "identity" and coefficients.traits.rule is Rule.COEFFICIENTS:
         # A resample inflates a GLM's coefficients together, which an average over rows undoes. So
         # unless it follows one contrast, it is calibrated by that one's degrees of freedom alone.
         in_order = np.take_along_axis(values.replicates, expansion.argsort(axis=0), axis=0)
