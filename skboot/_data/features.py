@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from skboot._data.tables import as_floats, column_names, is_frame, missing, take
-from skboot._linalg.matrices import dense
 from skboot._support.text import listing
 from skboot._support.types import Array, Table
 
@@ -49,7 +48,7 @@ class Feature:
         """The column: floats with NaN if it holds numbers or booleans, and otherwise objects."""
         column = self._column
         if sparse.issparse(column):
-            return dense(column).ravel().astype(float)
+            return column.toarray().ravel().astype(float)
         values = np.asarray(column)
         known = values[~missing(values)]
         numbers = values.dtype.kind in "biuf" or all(

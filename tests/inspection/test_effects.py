@@ -174,9 +174,8 @@ def test_odds_ratios(rng, people):
 )
 def test_frames_as_users_hold_them(people, convert):
     X, y = people
-    columns = make_column_transformer(
-        (OneHotEncoder(), ["race"]), (StandardScaler(), ["age", "dose", "smoke"])
-    )
+    # By position, since scikit-learn 1.7 cannot find the columns of a recent polars by name.
+    columns = make_column_transformer((OneHotEncoder(), [3]), (StandardScaler(), [0, 1, 2]))
     model = regress(make_pipeline(columns, Ridge()), n_resamples=9)
     clean = marginal_effects(model.fit(X, y + np.sin(X.age)), X)
     own = marginal_effects(model.fit(convert(X), y + np.sin(X.age.to_numpy())), convert(X))
