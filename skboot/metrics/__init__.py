@@ -1,7 +1,5 @@
 """Metrics that scikit-learn lacks, in its convention. They are also known as ``scoring`` names.
 
-Examples
---------
 >>> from skboot.metrics import calibration_slope
 >>> round(calibration_slope([0, 0, 1, 0, 1, 1], [0.1, 0.1, 0.1, 0.9, 0.9, 0.9]), 3)
 0.315
