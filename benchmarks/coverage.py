@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from scipy import stats
 from sklearn.linear_model import PoissonRegressor
 
-from benchmarks import designs, effects, evaluation
+from benchmarks import designs, effects, evaluation, panels
 from benchmarks.report import print_setting, print_table
 from skboot import BootstrapClassifier, BootstrapRegressor, bootstrap, functionals
 from skboot.exceptions import SeparationError
@@ -307,6 +307,14 @@ STUDIES = {
         small_strata,
         [["mean", "mean of pairs", "mean of 3 to 5", "slope"], [3, 6, 12, 30]],
     ),
+    **{
+        f"two-ways-{name}": (
+            panels.two_ways,
+            [[name], list(panels.DEPENDENCE), [(10, 10), (30, 10), (50, 20)]],
+        )
+        for name in ("wild", "least-squares", "Poisson", "mean")
+    },
+    "differences": (panels.differences, [["wild-cluster", "cluster"], [15, 50], [4, 8]]),
     "few": (few_replicates, [FEW, [2, 3, 5, 10, 20, 35, 50]]),
     "simultaneous": (simultaneous, [["pairs", "wild", "ecdf"], [50, 300]]),
     "joint-tests": (joint_tests, [["pairs", "wild"], [30, 100, 300]]),

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import effects, evaluation, interfaces, models, peers, scaling, workloads
+from benchmarks import effects, evaluation, interfaces, models, panels, peers, scaling, workloads
 from benchmarks.report import print_setting
 
 TABLES = {
@@ -15,6 +15,7 @@ TABLES = {
     "generic": workloads.generic,
     "metrics": evaluation.speed,
     "effects": effects.speed,
+    "panels": panels.speed,
     "peers": peers.peers,
     "interfaces": interfaces.interfaces,
     "growth": scaling.growth,

@@ -17,6 +17,7 @@ from skboot._inference.curve_result import CurveResult
 from skboot._inference.joint import WaldTest
 from skboot._inference.result import BootstrapResult
 from skboot._inference.summary import Summary
+from skboot._panels.regression import FixedEffectsRegression
 from skboot._run.bootstrap import bootstrap
 from skboot._storage import format1 as _format1
 
@@ -28,6 +29,7 @@ __all__ = [
     "BootstrapResult",
     "BootstrapSplit",
     "CurveResult",
+    "FixedEffectsRegression",
     "Summary",
     "Validation",
     "WaldTest",

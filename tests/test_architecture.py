@@ -13,7 +13,7 @@ LAYERS = [
     ["exceptions", "_support"],
     ["_storage", "_data", "_linalg"],
     ["schemes", "_inference", "_sklearn"],
-    ["_solvers", "_prediction", "plotting"],
+    ["_solvers", "_prediction", "_panels", "plotting"],
     ["functionals", "_objectives", "_calibration"],
     ["_run", "metrics"],
     ["_models"],

@@ -37,10 +37,15 @@ class Influence:
     #: The other units' sum of squared shares, over the square of their sum.
     rest: float
     most_df: float
+    #: How many units each of them stands for, if the rows are counted.
+    frequencies: Array | None = None
 
     @classmethod
-    def of(cls, basis: Basis, units: Units, deleted: Units, all_rows: bool) -> "Influence":
-        """Keep what is needed of a design; with `all_rows`, so that the answers are exact."""
+    def of(cls, basis: Basis, units: Units, lacking: Array, all_rows: bool) -> "Influence":
+        """Keep what is needed of a design; with `all_rows`, so that the answers are exact.
+
+        `lacking` is the deletion of the jackknife that lacks each row.
+        """
         rank = basis.rank
         height = 1 if units.codes is None else min(rank, units.sizes.max())
         wanted = units.count if units.count <= _FEW else (_FEW // 2 + 2 * rank) // height
@@ -49,7 +54,9 @@ class Influence:
         )
         kept = np.arange(units.count)
         if n_kept < units.count:
-            kept = np.argpartition(-units.sum(Leverage(basis).of_rows), n_kept)[:n_kept]
+            kept = np.argpartition(
+                -units.sum(Leverage(basis, None, units.frequencies).of_rows), n_kept
+            )[:n_kept]
         members = units.rows(kept)
         rows = basis.rows(members) * np.sqrt(basis.weights[members, None])
         codes = None
@@ -58,9 +65,9 @@ class Influence:
             sizes = units.sizes[kept]
             first = members[np.cumsum(sizes) - sizes]
             rows, codes = _compressed(rows, np.repeat(np.arange(len(kept)), sizes), height)
-        deletions = deleted.spread(np.arange(deleted.count))[first]
+        frequencies = None if units.frequencies is None else units.frequencies[kept]
         penalty = basis.penalty if basis.ridge else None
-        influence = cls(rows, codes, deletions, penalty, 0.0, units.df)
+        influence = cls(rows, codes, lacking[first], penalty, 0.0, units.df, frequencies)
         return influence if len(kept) == units.count else influence._with_rest(basis, units)
 
     def df(self, directions: Array) -> Array:
@@ -82,7 +89,7 @@ class Influence:
         columns = np.flatnonzero(df < 4)
         if influence is None or not len(columns):
             return ()
-        shares = self._shares(directions[columns])
+        shares = self._of_one(self._shares(directions[columns]))
         top = shares.max(axis=0)
         dominated = (top > 0.5) & (top < 1 - 1e-8)
         if not dominated.any():
@@ -99,9 +106,16 @@ class Influence:
 
     def _df(self, directions: Array) -> Array:
         shares = self._shares(directions)
-        squares = np.einsum("ij,ij->j", shares, shares) + self.rest * (1 - shares.sum(axis=0)) ** 2
+        squares = (
+            np.einsum("ij,ij->j", shares, self._of_one(shares))
+            + self.rest * (1 - shares.sum(axis=0)) ** 2
+        )
         with np.errstate(divide="ignore"):
             return np.clip(1 / squares, 1, self.most_df)
+
+    def _of_one(self, shares: Array) -> Array:
+        """Divide the share of a counted row among its observations."""
+        return shares if self.frequencies is None else shares / self.frequencies[:, None]
 
     def _shares(self, directions: Array) -> Array:
         """Return each kept unit's share of the variance, of shape (n_units, n_directions)."""
@@ -117,10 +131,13 @@ class Influence:
             chunks(units.n_rows, len(slopes), 2**17) if units.codes is None else [slice(None)]
         ):
             shares = units.sum((basis.rows(rows) @ directions.T) ** 2 * basis.weights[rows, None])
-            total += np.vdot(shares, shares)
+            each = shares if units.frequencies is None else shares / units.frequencies[rows, None]
+            total += np.vdot(shares, each)
         kept = self._shares(slopes)
         left = ((directions.any(axis=1) - kept.sum(axis=0)) ** 2).sum()
-        return replace(self, rest=float(max(total - np.vdot(kept, kept), 0) / max(left, 1e-12)))
+        return replace(
+            self, rest=float(max(total - np.vdot(kept, self._of_one(kept)), 0) / max(left, 1e-12))
+        )
 
 
 def _normalised(directions: Array, penalty: Array | None) -> Array:

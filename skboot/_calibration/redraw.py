@@ -29,6 +29,7 @@ class Redraw:
     stratified: bool
     #: Of the last replicate's numbers. They could differ under another release of NumPy.
     checksum: int
+    frequencies: Array | None = None
 
     @classmethod
     def of(cls, draws: Draws, scheme: Scheme, streams: Streams, n_resamples: int) -> "Redraw":
@@ -43,13 +44,15 @@ class Redraw:
             units.strata,
             units.stratified,
             _checksum(draws),
+            units.frequencies,
         )
 
     @cached_property
     def draws(self) -> Draws | None:
         """The draws, of which only the pages and what follows from them are of use."""
         n = self.n_units
-        units = Units(n, np.arange(n) if self.grouped else None, self.strata, self.stratified)
+        codes = np.arange(n) if self.grouped else None
+        units = Units(n, codes, self.strata, self.stratified, self.frequencies)
         data = SchemeInput(units, lambda: np.zeros((n, 1)), lambda additive=True: _NoPilot(n))
         draws = draw(self.scheme, data, self.n_resamples, Streams(self.entropy))
         return draws if _checksum(draws) == self.checksum else None
@@ -72,6 +75,9 @@ class _NoPilot:
 
     def absorbed(self, rows: Array) -> float:
         return 0.0
+
+    def two_way_moves(self, form: str) -> tuple[Array, Array]:
+        return self.fitted, self.fitted
 
 
 def _checksum(draws: Draws) -> int:

@@ -6,8 +6,8 @@ combinations of the coefficients, as directions in the basis.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from skboot._inference.calibration import Calibration
 from skboot._inference.restricted import NullImposed
 from skboot._linalg import families
 from skboot._linalg.basis import Basis
+from skboot._linalg.crossed_t import CrossedT, QuadraticForms
+from skboot._linalg.effects import Effects
 from skboot._linalg.errors import Sandwich, invertible, jackknife_covariances
 from skboot._linalg.gram import packed_grams, triangle
 from skboot._linalg.leverage import POWERS, Leverage
@@ -62,7 +64,7 @@ class Studentizer(ABC):
     @abstractmethod
     def joint_test(
         self, question: Question, draws: Draws, gap: Array, deviations: Array
-    ) -> tuple[float, Array]:
+    ) -> tuple[float, Array] | None:
         """Return the Wald statistic of one mixture's `gap`, and that of each replicate."""
 
 
@@ -78,7 +80,7 @@ class WildStudentizer(Studentizer):
         """Return the standard errors and the restricted test."""
         assert draws.wild is not None
         parts = [
-            self._run(statistics, draws, n_jobs) for statistics in self._wild_t(question, draws)
+            self._run(statistics, draws, n_jobs) for statistics in self._statistics(question, draws)
         ]
         estimate_se, replicate_se, polynomials = (
             np.concatenate(a, axis=-1) for a in zip(*parts, strict=True)
@@ -90,12 +92,17 @@ class WildStudentizer(Studentizer):
 
     def joint_test(
         self, question: Question, draws: Draws, gap: Array, deviations: Array
-    ) -> tuple[float, Array]:
+    ) -> tuple[float, Array] | None:
         """Return the Wald statistic, and that of each replicate under the null."""
         everyone = range(draws.count)
         batches = (everyone[part] for part in chunks(draws.count, draws.units.count * len(gap)))
         multipliers = (stack(draws.pages, batch).astype(float) for batch in batches)
         return self._wild_t(question, draws).joint(gap, multipliers)
+
+    def _statistics(
+        self, question: Question, draws: Draws
+    ) -> Iterable[Statistics | QuadraticForms]:
+        return self._wild_t(question, draws)
 
     def _wild_t(self, question: Question, draws: Draws) -> WildT:
         assert draws.wild is not None
@@ -103,16 +110,40 @@ class WildStudentizer(Studentizer):
         residuals = self.residuals @ question.mixtures
         return WildT(Leverage(basis, self.codes), residuals, POWERS[draws.wild.form], self.n_rows)
 
-    def _run(self, statistics: Statistics, draws: Draws, n_jobs: int | None) -> tuple[Array, ...]:
-        n = draws.units.count
-        size = batch_size(24 * n + 400 * statistics.rank + 48 * len(statistics.terms))
-        cost = 12 * (n + 20) * statistics.rank * len(statistics.terms)
-        batch = run(Task(partial(_wild_batch, statistics, draws), size, cost), draws.count, n_jobs)
+    def _run(
+        self, statistics: Statistics | QuadraticForms, draws: Draws, n_jobs: int | None
+    ) -> tuple[Array, ...]:
+        compute = partial(_wild_batch, statistics, draws)
+        batch = run(
+            Task(compute, batch_size(statistics.n_bytes), statistics.cost), draws.count, n_jobs
+        )
         assert batch.se is not None
-        return np.array([term.error for term in statistics.terms]), batch.se, batch.values
+        return statistics.errors, batch.se, batch.values
 
 
-def _wild_batch(statistics: Statistics, draws: Draws, batch: range) -> Batch:
+@stored_as("crossed studentizer")
+@dataclass(frozen=True, eq=False)
+class CrossedStudentizer(WildStudentizer):
+    """The same where a second way of clustering, or fixed effects, cross the groups."""
+
+    other_codes: Array | None
+    #: Each row's level in each set of effects.
+    levels: list[Array]
+
+    def joint_test(self, question: Question, draws: Draws, gap: Array, deviations: Array) -> None:
+        """Return None, which leaves a joint test to the replicates' covariance."""
+
+    def _statistics(self, question: Question, draws: Draws) -> CrossedT:
+        assert draws.wild is not None
+        assert self.codes is not None
+        basis = Basis.of_rows(self.rows, self.weights, question.directions, np.zeros(1))
+        if self.levels:
+            basis = replace(basis, effects=Effects(self.levels, self.weights))
+        residuals = self.residuals @ question.mixtures
+        return CrossedT(basis, self.codes, self.other_codes, residuals, POWERS[draws.wild.form])
+
+
+def _wild_batch(statistics: Statistics | QuadraticForms, draws: Draws, batch: range) -> Batch:
     se, polynomials = statistics(stack(draws.pages, batch))
     return Batch(polynomials, se)
 
@@ -233,7 +264,8 @@ class SandwichStudentizer(_ByCovariance):
         derivatives = partial(self._derivatives, mixtures, draws, on_data)
         if self.codes is not None or draws.blocks is not None:
             return lambda batch: self._by_piece(draws, batch, *derivatives(batch))
-        sandwich = Sandwich(Basis.of_rows(self.rows, self.weights, self.penalty, self.penalty))
+        basis = Basis.of_rows(self.rows, self.weights, self.penalty, self.penalty)
+        sandwich = Sandwich(basis, draws.units.frequencies)
 
         def by_row(batch: range) -> Array:
             counts = draws.unit_weights(batch[:1] if draws.replaces_responses else batch)

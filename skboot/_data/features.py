@@ -46,13 +46,13 @@ class Feature:
     @cached_property
     def values(self) -> Array:
         """The column: floats with NaN if it holds numbers or booleans, and otherwise objects."""
-        column = self._column
+        column = self.column
         if sparse.issparse(column):
             return column.toarray().ravel().astype(float)
         values = np.asarray(column)
         known = values[~missing(values)]
         numbers = values.dtype.kind in "biuf" or all(
-            isinstance(v, int | float | np.number | np.bool_) for v in known[:100]
+            isinstance(v, int | float | np.number | np.bool_) for v in known
         )
         if self.categories is not None or not numbers:
             return values.astype(object)
@@ -65,7 +65,7 @@ class Feature:
     @property
     def categories(self) -> list[object] | None:
         """The levels in their order, if the column's type has any."""
-        categories = getattr(getattr(self._column, "dtype", None), "categories", None)
+        categories = getattr(getattr(self.column, "dtype", None), "categories", None)
         return list(categories) if isinstance(categories, Collection) else None
 
     def set_in(self, rows: Array, values: Array, keep_type: bool) -> Table:
@@ -73,8 +73,8 @@ class Feature:
         X = take(self.X, rows)
         j = self.position
         if hasattr(X, "iloc"):
-            column = type(self._column)(values)
-            X.isetitem(j, column.astype(self._column.dtype) if keep_type else column)
+            column = type(self.column)(values)
+            X.isetitem(j, column.astype(self.column.dtype) if keep_type else column)
             return X
         if is_frame(X):
             frame = nw.from_native(X, eager_only=True)
@@ -100,7 +100,8 @@ class Feature:
         return self.set_in(np.arange(len(order)), self.values[order], keep_type=True)
 
     @cached_property
-    def _column(self) -> Table:
+    def column(self) -> Table:
+        """The column in its own type."""
         X = self.X
         if sparse.issparse(X):
             return X[:, [self.position]]

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from skboot._data.labels import number_labels
 from skboot._data.samples import Samples
 from skboot._data.tables import columns_of, missing
+from skboot._support.codes import number_labels
 from skboot._support.types import Array, Table
 
 #: Takes a statistic's samples, and a relative tolerance; tells whether its value is the estimate.
@@ -34,6 +34,8 @@ class IdColumn:
     codes: Array
     #: Whether these are the very labels that were passed as ``groups``.
     declared: bool
+    #: Which of two ways of clustering its groups belong to.
+    way: int = 0
 
     def fresh(self, codes: Array, copies: Array, n_copies: Array) -> Array:
         """Return a new id for each row, given its old one and which of `n_copies` it belongs to.
@@ -73,11 +75,13 @@ class IdColumn:
         tables[self.sample] = write(tables[self.sample], self.position, ids)
 
 
-def find_id_columns(samples: Samples, groups: Array, passed: Sequence[Table]) -> list[IdColumn]:
+def find_id_columns(
+    samples: Samples, groups: Array, passed: Sequence[Array | None], way: int
+) -> list[IdColumn]:
     """List the candidates, given each row's group and each sample's labels as they were passed."""
     found = []
     for sample, (table, span) in enumerate(zip(samples.tables, samples.spans, strict=True)):
-        given = np.ravel(np.asarray(passed[sample]))
+        given = np.asarray(passed[sample])
         for name, position, in_index, values in _columns_and_levels(table):
             if values.ndim > 1 or values.dtype.kind in "bc" or not isinstance(values[0], Hashable):
                 continue
@@ -95,7 +99,7 @@ def find_id_columns(samples: Samples, groups: Array, passed: Sequence[Table]) ->
             if (of_label[own] == groups[span][known]).all():
                 declared = len(known) == len(values) and np.array_equal(values, given)
                 column = IdColumn(
-                    name, sample, position, in_index, labels, of_label, codes, declared
+                    name, sample, position, in_index, labels, of_label, codes, declared, way
                 )
                 found.append(column)
     return sorted(found, key=lambda column: not column.declared)
@@ -130,21 +134,28 @@ def safe_to_rename(
     return safe
 
 
+def copies_in(drawn: Array, sizes: Array) -> tuple[Array, Array]:
+    """Return which copy of its group each row is in, and each group's count.
+
+    The groups, of these `sizes`, were `drawn` in this order.
+    """
+    counts = np.bincount(drawn, minlength=len(sizes))
+    order = np.argsort(drawn, kind="stable")
+    copy = np.empty(len(drawn), dtype=np.intp)
+    copy[order] = np.arange(len(drawn)) - (np.cumsum(counts) - counts)[drawn[order]]
+    return np.repeat(copy, sizes[drawn]), counts
+
+
 def rename_copies(
     samples: Samples,
     tables: list[Table],
     columns: list[IdColumn],
     rows: Array,
-    drawn: Array,
-    sizes: Array,
+    by_way: list[tuple[Array, Array]],
 ) -> None:
-    """Give fresh ids to the `rows` of a resample, in which the groups of `sizes` were `drawn`."""
-    counts = np.bincount(drawn, minlength=len(sizes))
-    order = np.argsort(drawn, kind="stable")
-    copy = np.empty(len(drawn), dtype=np.intp)
-    copy[order] = np.arange(len(drawn)) - (np.cumsum(counts) - counts)[drawn[order]]
-    copies = np.repeat(copy, sizes[drawn])
+    """Give fresh ids to the `rows` of a resample, given what `copies_in` finds for each way."""
     for column in columns:
+        copies, counts = by_way[column.way]
         span = samples.spans[column.sample]
         own = (rows >= span.start) & (rows < span.stop)
         codes = column.codes[rows[own] - span.start]

@@ -10,24 +10,17 @@ from skboot._support.warnings import warn
 from skboot.exceptions import BootstrapWarning
 
 
-def encode_labels(labels: Table, name: str, n_rows: int) -> Array | None:
-    """Check that there is a label for each row, if there are any, and number them."""
-    if labels is None:
-        return None
+def labels_of(labels: Table, name: str, n_rows: int) -> Array:
+    """Check that there is one label for each row, and return them as a flat array."""
     refuse_masked(labels, name)
     values = np.asarray(as_table(labels))
     if values.shape not in [(n_rows,), (n_rows, 1)]:
         raise ValueError(f"{name} needs one label for each of {n_rows} rows; got {values.shape}.")
-    if has_missing(values):
+    values = values.ravel()
+    distinct = np.fromiter(set(values), object) if values.dtype == object else values
+    if has_missing(distinct):
         raise ValueError(f"{name} has missing labels. Label those rows, or drop them.")
-    return number_labels(values.ravel())
-
-
-def number_labels(values: Array) -> Array:
-    """Number labels in order of first appearance, so that their type changes nothing."""
-    in_order = values.tolist()
-    codes = {label: code for code, label in enumerate(dict.fromkeys(in_order))}
-    return np.fromiter(map(codes.__getitem__, in_order), np.intp, len(values))
+    return values
 
 
 def refuse_masked(values: Table, name: str) -> None:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from skboot._support.compat import num_samples, safe_indexing
+from skboot._support.text import listing
 from skboot._support.types import Array, Matrix, Table
 
 _CHUNK_CELLS = 2**22
@@ -138,3 +139,24 @@ def columns_of(data: Table) -> Iterator[tuple[str, Array]]:
     elif isinstance(data, np.ndarray) and data.ndim <= 2:
         for j, values in enumerate(np.atleast_2d(data.T)):
             yield f"x{j}", values
+
+
+def by_name(given: Table, frame: Table, argument: str) -> Table:
+    """Return an `argument` as it was `given` or, if that is a name, that column or index level."""
+    if not isinstance(given, str):
+        return given
+    names = column_names(frame) or []
+    if given in names:
+        return (frame.iloc if hasattr(frame, "iloc") else frame)[:, names.index(given)]
+    if hasattr(frame, "iloc") and given in frame.index.names:
+        return frame.index.get_level_values(given)
+    found = f"the columns are {listing(names, 12)}" if names else "the data have no column names"
+    raise ValueError(
+        f"{argument}={given!r} is no column of the data: {found}. Pass the values themselves. In a "
+        "pipeline, the wrapper sees only what the steps before it put out."
+    )
+
+
+def row_width(data: Table) -> int:
+    """Count the cells that a row stores, on average."""
+    return int(data.nnz / data.shape[0] if sparse.issparse(data) else np.prod(data.shape[1:]))

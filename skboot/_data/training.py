@@ -8,14 +8,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from skboot._data.labels import (
-    encode_labels,
-    number_labels,
-    refuse_masked,
-    warn_of_shuffled_index,
-)
-from skboot._data.tables import as_table, column_names, has_missing, take
-from skboot._support.compat import check_sample_weight, num_samples
+from skboot._data.labels import refuse_masked, warn_of_shuffled_index
+from skboot._data.sampling import Sampling
+from skboot._data.tables import as_table, column_names, has_missing, row_width, take
+from skboot._support.compat import num_samples
 from skboot._support.types import Array, Estimator, Table
 
 
@@ -25,10 +21,11 @@ class TrainingData:
 
     X: Table
     y: Array
+    #: For a counted row, those of all its observations together.
     weights: Array | None
-    #: Each row's group and stratum, numbered from 0.
     groups: Array | None
-    strata: Array | None
+    #: How the rows were sampled. A resample has none, since only the scheme needs it.
+    sampling: Sampling | None
     #: Other fit parameters, with one entry a row and without.
     row_params: dict[str, Table]
     params: dict[str, object]
@@ -46,33 +43,30 @@ class TrainingData:
         model: Estimator,
         X: Table,
         y: Table,
-        sample_weight: Table,
-        groups: Table,
-        strata: Table,
+        columns: dict[str, Table],
         params: dict[str, object],
+        as_counts: bool = False,
     ) -> "TrainingData":
-        """Validate everything but the values in X, which are the wrapped model's business."""
-        given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, "strata": strata}
-        warn_of_shuffled_index(given | params)
+        """Validate everything but the values in X, which are the wrapped model's business.
+
+        `columns` and `as_counts` are the arguments of ``Sampling.check`` and ``Sampling.in_use``.
+        """
+        warn_of_shuffled_index({"X": X, "y": y} | columns | params)
         refuse_masked(y, "y")
-        refuse_masked(sample_weight, "sample_weight")
         outputs = column_names(y)
         X = as_table(X)
         y = _classes(y) if is_classifier(model) else _responses(y)
         check_consistent_length(X, y)
         n = len(y)
-        weights = None
-        if sample_weight is not None:
-            weights = check_sample_weight(sample_weight, y, dtype=float, ensure_non_negative=True)
         pairwise = get_tags(model).input_tags.pairwise
         # Fit parameters are sorted as in scikit-learn's cross-validation: by their length.
         row_params = {key: as_table(value) for key, value in params.items() if _length(value) == n}
         data = cls(
             X=_square(X) if pairwise else X,
             y=y,
-            weights=weights,
-            groups=encode_labels(groups, "groups", n),
-            strata=encode_labels(strata, "strata", n),
+            weights=None,
+            groups=None,
+            sampling=None,
             row_params=row_params,
             params={key: value for key, value in params.items() if key not in row_params},
             pairwise=pairwise,
@@ -80,22 +74,33 @@ class TrainingData:
             n_passed=n,
             outputs=outputs,
         )
-        return data if weights is None or weights.all() else data._only(np.flatnonzero(weights))
+        given = Sampling.check(n, X, **columns)
+        width = given.n_observations if pairwise else row_width(X)
+        rows, sampling = given.in_use(as_counts and not params, width)
+        if rows is not None:
+            data = data.take(rows)
+            if given.frequencies is not None and not pairwise:
+                # The repeats of a counted row are observations of their own, and no copies.
+                data = replace(data, origin=np.arange(len(rows)), n_passed=len(rows))
+        return replace(
+            data, weights=sampling.total_weights, groups=sampling.groups, sampling=sampling
+        )
 
     @property
     def kernel_columns(self) -> Array | None:
-        """The columns of a precomputed kernel that remain, if rows of weight zero were dropped."""
-        return self.origin if self.pairwise and len(self.y) < self.n_passed else None
+        """The columns of a precomputed kernel that remain, if rows were dropped or repeated."""
+        changed = len(self.y) != self.n_passed or bool((np.diff(self.origin) != 1).any())
+        return self.origin if self.pairwise and changed else None
 
     def take(self, rows: Array) -> "TrainingData":
-        """Copy `rows`. Strata stay behind, since only the scheme needs them."""
+        """Copy `rows`."""
         return replace(
             self,
             X=self.features(rows, rows),
             y=self.y[rows],
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
-            strata=None,
+            sampling=None,
             row_params={key: take(value, rows) for key, value in self.row_params.items()},
             origin=self.origin[rows],
         )
@@ -108,16 +113,6 @@ class TrainingData:
         """Return X at `rows`, for a model that was fitted to the rows `trained_on`."""
         X = take(self.X, rows)
         return X[:, trained_on] if self.pairwise else X
-
-    def _only(self, rows: Array) -> "TrainingData":
-        """Keep `rows`, with their labels numbered as if the others had never been passed."""
-        if not len(rows):
-            raise ValueError("Every sample weight is zero, which leaves no rows to fit.")
-        groups, strata = (
-            None if codes is None else number_labels(codes[rows])
-            for codes in (self.groups, self.strata)
-        )
-        return replace(self.take(rows), groups=groups, strata=strata)
 
 
 def _square(X: Table) -> Table:

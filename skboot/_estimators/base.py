@@ -22,6 +22,7 @@ from skboot._estimators.keeping import NOT_KEPT, keep_fits
 from skboot._estimators.outcome import conclude
 from skboot._estimators.plan import Plan
 from skboot._inference.few import MANY
+from skboot._models.counts import takes_counts
 from skboot._models.full_fit import FullFit, is_light
 from skboot._prediction.bands import Bands
 from skboot._prediction.predictors import kernel_columns
@@ -42,7 +43,12 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
     """Base class of the bootstrap estimators."""
 
     # Requested by default: a fit that silently lost any of them would be wrong.
-    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "strata": True}
+    __metadata_request__fit: ClassVar = {
+        "sample_weight": True,
+        "groups": True,
+        "strata": True,
+        "frequencies": True,
+    }
     _default_estimator: ClassVar[type]
     _checkpoint: Checkpoint | None = None
 
@@ -82,9 +88,13 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         sample_weight: Table = None,
         groups: Table = None,
         strata: Table = None,
+        frequencies: Table = None,
         **fit_params: object,
     ) -> Self:
         """Fit the model to all the data, and to each resample.
+
+        `sample_weight`, `groups`, `strata` and `frequencies` may each name a column or an index
+        level of `X`, which reaches the model as it is. `groups` may be a list of two names.
 
         Parameters
         ----------
@@ -92,10 +102,13 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         y : array-like of shape (n_samples,), or (n_samples, n_outputs) for a regressor
         sample_weight : array-like of shape (n_samples,), optional
             Each weight travels with its row. A row of weight 0 is left out.
-        groups : array-like of shape (n_samples,), optional
-            Cluster labels. The cluster schemes need them, and the others refuse them.
+        groups : array-like of shape (n_samples,) or (n_samples, 2), optional
+            Cluster labels. The cluster schemes need them, and the others refuse them. Two columns
+            cluster the rows in two ways.
         strata : array-like of shape (n_samples,), optional
             Labels of the strata within which to resample.
+        frequencies : array-like of shape (n_samples,), optional
+            How many observations each row stands for.
         **fit_params
             Passed to the wrapped model. Those with one entry a row are resampled too.
 
@@ -108,7 +121,16 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         fit_params = self._route("fit", fit_params)
         validate_data(copy(self), X, y, skip_check_array=True)  # a fit that fails changes nothing
         with record() as caught, one_blas_thread(is_light(model, X)):
-            data = TrainingData.check(model, X, y, sample_weight, groups, strata, fit_params)
+            columns = {
+                "sample_weight": sample_weight,
+                "groups": groups,
+                "strata": strata,
+                "frequencies": frequencies,
+            }
+            as_counts = frequencies is not None and takes_counts(
+                model, self.statistic, options.scheme
+            )
+            data = TrainingData.check(model, X, y, columns, fit_params, as_counts)
             digests = digests_of(data, self._settings(model, options))
             if earlier := self._earlier():
                 earlier.check(digests, self.random_state)
@@ -116,7 +138,9 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
             automatic = isinstance(self.n_resamples, str)
             plan = Plan.make(full, self.solver, self.statistic, self.keep_estimators, automatic)
             run = self._resample(full, plan, digests)
-            outcome, coefficients, notes = conclude(full, plan.statistic, run)
+            outcome, coefficients, notes = conclude(
+                full, plan.statistic, run, _names_among(columns)
+            )
             kept = keep_fits(full, plan, run, coefficients) if self.keep_estimators else NOT_KEPT
 
         validate_data(self, X, y, skip_check_array=True)
@@ -186,7 +210,7 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         return self._delegate("score", X, y, **params)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Return the routing: weights, groups and strata stay here, and the rest is passed on.
+        """Return the routing: what describes the sampling stays here, and the rest is passed on.
 
         Returns
         -------
@@ -291,3 +315,12 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
             raise NoInferenceError(f"Predictions have no uncertainty here: {self._kept.refusal}.")
         validate_data(self, X, reset=False, skip_check_array=True)
         return self._kept.bands, as_table(X)
+
+
+def _names_among(columns: dict[str, Table]) -> list[str]:
+    """List the arguments that were given as names."""
+    given = [
+        each if isinstance(each, list | tuple) and len(each) <= 2 else [each]
+        for each in columns.values()
+    ]
+    return [name for each in given for name in each if isinstance(name, str)]

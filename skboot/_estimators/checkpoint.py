@@ -69,12 +69,18 @@ class Checkpoint:
 
 def digests_of(data: TrainingData, settings: dict[str, object]) -> dict[str, int]:
     """Digest what the replicates depend on, by the names that users know."""
+    sampling = data.sampling
+    assert sampling is not None
     given = {
         "X": data.X,
         "y": data.y,
         "sample_weight": data.weights,
         "groups": data.groups,
-        "strata": data.strata,
+        "strata": sampling.strata,
+        "frequencies": sampling.frequencies,
+        "the second column of groups": sampling.other_groups,
+        "the rows of weight zero": sampling.whole
+        and [sampling.whole[0].strata, sampling.whole[0].groups],
         "the fit parameters": data.params | data.row_params,
     }
     return {name: fingerprint(value) for name, value in (given | settings).items()}

@@ -48,6 +48,8 @@ NOT_KEPT = KeptFits(refusal="the replicates' models were not kept. Fit with keep
 
 def keep_fits(full: FullFit, plan: Plan, run: Run, terms: Evidence) -> KeptFits:
     """Gather the replicates' coefficients if the plan has a link, and otherwise their clones."""
+    if full.fit.objective.absorbs:
+        return KeptFits(refusal="resamples do not show that of absorbed effects. Use dummies")
     model = full.fit.model
     methods = ["predict_proba", "decision_function"] if is_classifier(model) else ["predict"]
     method = next((name for name in methods if hasattr(model, name)), None)
@@ -88,7 +90,10 @@ class _Keeper:
         on_data = Batch(observed.raw, null_direction=observed.null_direction, fits=[self.stored])
         return Bands(
             full=self._fits(on_data, run.draws.identity()),
-            replicates=self._fits(run.batch, run.draws),
+            replicates=self._fits(
+                run.batch if run.shrunk is None else replace(run.batch, values=run.shrunk),
+                run.draws,
+            ),
             jackknife=self.deletions if run.evidence.jackknife else None,
             jackknife_strata=run.evidence.jackknife_strata,
             blind=None if blind is None else replace(self.stored, null_direction=blind),
@@ -111,10 +116,10 @@ class _Keeper:
         if terms.linear:
             # The jackknife's spread is stable where resamples are nearly singular. It overstates
             # a standard error as much as a training row understates it.
-            shrink = np.sqrt(max(1 - terms.shape[1] / len(self.data.y), 0.25))
+            shrink = np.sqrt(max(1 - terms.shape[1] / (self.run.provenance.n_rows or 1), 0.25))
             spread = Centring(shrink * (len(fits) - 1) / np.sqrt(len(fits)), recentre=True)
             bands = replace(bands, replicates=fits, centring=spread, blind=None, linear=None)
-        without = self.run.deletion_draws.units.spread(np.arange(len(fits)))[rows]
+        without = self.run.deletion_draws.lacking[rows]
         errors = self.data.y[rows].reshape(len(rows), -1) - fits.own_rows(X, without)
         found = NewObservations.fit(self.stored, bands, X, errors, shrink)
         return found and replace(found, of_mean=of_mean)
@@ -138,7 +143,7 @@ class _Keeper:
         if draws.pools_noise and self.full.terms.linear:
             return float(np.max(self.run.evidence.df))
         weights = np.ones(units.n_rows) if self.data.weights is None else self.data.weights
-        return min(float(equal_trials(units.sum(weights))), units.df)
+        return min(float(equal_trials(units.sum(weights), units.frequencies)), units.df)
 
     @property
     def _positive(self) -> bool:
@@ -157,6 +162,8 @@ class _Keeper:
         n = len(data.y)
         rng = self.full.options.streams.generator(Purpose.FOLDS, 1)
         rows = np.arange(n) if n <= MOST_ROWS else np.sort(rng.choice(n, MOST_ROWS, replace=False))
+        if data.sampling and (counts := data.sampling.frequencies) is not None:
+            rows = np.sort(rng.choice(n, MOST_ROWS, p=counts / counts.sum()))
         X = take(data.X, rows)
         if data.pairwise:
             X = X @ sparse.eye_array(data.n_passed, format="csr")[data.origin]

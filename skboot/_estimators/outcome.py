@@ -13,6 +13,7 @@ from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Rule, Traits
 from skboot._models.full_fit import FullFit
 from skboot._models.statistic import ReplicateModel, UserStatistic
+from skboot._panels.regression import ABSORBED
 from skboot._run.report import Wording, describe_failures, describe_missing
 from skboot._run.resample import Run
 from skboot._sklearn.classes import Classes
@@ -21,11 +22,16 @@ from skboot._sklearn.losses import GAUSSIAN, distribution_of
 from skboot._sklearn.penalties import selects_features
 from skboot._sklearn.structure import Steps
 from skboot._storage.state import stored_as
+from skboot._support.text import listing
 from skboot._support.types import Array
 from skboot._support.warnings import muted
 from skboot.exceptions import NoInferenceError
 
 _PENALISED = "The model is penalised: the intervals are for the penalised coefficients."
+_ALSO_A_FEATURE = (
+    "{} describes the sampling, and is a feature of the model too. If it should not be one, drop "
+    "it from X and pass its values, or make it an index level."
+)
 _SELECTING = (
     "The model selects features: the intervals show stability, and are no tests of an effect."
 )
@@ -68,9 +74,12 @@ class Outcome:
 
 
 def conclude(
-    full: FullFit, statistic: UserStatistic | None, run: Run
+    full: FullFit, statistic: UserStatistic | None, run: Run, named: list[str]
 ) -> tuple[Outcome, Evidence, list[str | Remark]]:
-    """Build the results. Also returns the evidence of all terms, and the sentences to warn with."""
+    """Build the results. Also returns the evidence of all terms, and the sentences to warn with.
+
+    `named` are the columns of X that were also passed as groups, weights or the like.
+    """
     terms = full.terms
     reason = refusal(full, run)
     columns = terms.reported if reason is None else terms.reported[:0]
@@ -79,6 +88,8 @@ def conclude(
     selected = ((raw != 0) & ~np.isnan(raw)).mean(axis=0)
     evidence, explained = mark_unsupported(full, run)
     traits, remarks = _describe_terms(full, evidence, selected)
+    if doubled := [name for name in named if name in terms.features]:
+        remarks.append(_ALSO_A_FEATURE.format(listing(doubled)))
     evidence = run.described(evidence, traits)
     reported = evidence.take(columns)
     explained = [(mask[columns], text) for mask, text in explained]
@@ -141,7 +152,9 @@ def _wording(full: FullFit) -> Wording:
     wild = "wild-cluster" if full.options.scheme.grouped else "wild"
     offered = suits_wild and draws.selects_rows and draws.units.strata is None
     return Wording(
-        unknown=(
+        unknown=ABSORBED
+        if full.fit.objective.absorbs
+        else (
             "{} cannot be identified, because columns are constant or collinear. Drop a redundant "
             "column (one dummy of each set), or use result_.contrast."
         ),

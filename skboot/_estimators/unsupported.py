@@ -11,6 +11,7 @@ from skboot._inference.jackknife import Jackknife
 from skboot._inference.values import Values
 from skboot._linalg.matrices import generic
 from skboot._models.full_fit import FullFit
+from skboot._models.pilot import LeastSquaresPilot
 from skboot._models.statistic import ModelStatistic, ReplicateModel
 from skboot._run.resample import Run
 from skboot._support.types import Array
@@ -25,11 +26,15 @@ def blind_spot(full: FullFit) -> Array | None:
 
     That is where one row or group determines the fit alone, and so has no residual.
     """
-    leverage = full.wild_leverage
-    if leverage is None or not leverage.blind_spot.any():
+    pilot = full.pilot
+    if (
+        full.draws.wild is None
+        or not isinstance(pilot, LeastSquaresPilot)
+        or not pilot.blind_spot.any()
+    ):
         return None
     sizes = generic(full.terms.shape[0]) * (full.fit.design.Y.std() or 1.0)
-    return np.outer(sizes, leverage.blind_spot)
+    return np.outer(sizes, pilot.blind_spot)
 
 
 def refusal(full: FullFit, run: Run) -> str | None:
@@ -57,7 +62,7 @@ def mark_unsupported(full: FullFit, run: Run) -> tuple[Evidence, Explained]:
     if (direction := blind_spot(full)) is not None:
         evidence = _left_open(evidence, direction.ravel())
         explained.append(_rests_on_one(full, evidence, direction.ravel() != 0))
-    if run.draws.reweights and full.terms.linear:
+    if run.draws.keeps_every_row and full.terms.linear:
         alone = _unmoved_by_weights(run.evidence, full.options.scheme)
         evidence = _without(evidence, alone)
         explained.append(_rests_on_one(full, evidence, alone))
@@ -74,7 +79,7 @@ def mark_statistic(
         assert moved is not None
         evidence = _left_open(evidence, moved)
         alone = moved != 0
-    elif full.draws.reweights and full.terms.linear:
+    elif full.draws.keeps_every_row and full.terms.linear:
         alone = np.isinf(Jackknife.of(evidence).error())
         evidence = _without(evidence, alone)
     # A null direction that is mere rounding in the replicates is so in the estimate too.
@@ -109,7 +114,7 @@ def _rests_on_one(full: FullFit, evidence: Evidence, columns: Array) -> tuple[Ar
     unit = "group" if full.options.scheme.grouped else "row"
     return columns & ~np.isnan(evidence.estimate), (
         f"{{}} cannot be given an interval: the estimate rests on a single {unit}, whose noise the "
-        "data do not show. Merge or drop that level."
+        "data do not show. Drop that unit, or the column that singles it out."
     )
 
 

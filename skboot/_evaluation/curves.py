@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from skboot._inference.curve_result import CurveResult, points
 from skboot._inference.traits import Rule, Traits
 from skboot._run.options import Options
 from skboot._run.statistic import check_has_value, run_statistic
-from skboot._support.checks import check_option
+from skboot._support.checks import check_count, check_option
 from skboot._support.text import listing
 from skboot._support.types import Array, Seed, Table
 from skboot._support.warnings import muted
@@ -34,6 +33,7 @@ def bootstrap_curve(
     scheme: str | Scheme = "pairs",
     groups: Table = None,
     strata: Table = None,
+    frequencies: Table = None,
     n_resamples: int = 1999,
     studentize: bool | str = "auto",
     n_jobs: int | None = None,
@@ -58,7 +58,9 @@ def bootstrap_curve(
         The positive class; by default the greater label.
     n_bins : int, default=10
         For calibration. A point of your own `grid` uses a bin of the same width around it.
-    sample_weight, scheme, groups, strata, n_resamples, studentize, n_jobs, random_state, verbose
+    sample_weight, scheme, groups, strata, frequencies
+        As in :func:`bootstrap_metric`.
+    n_resamples, studentize, n_jobs, random_state, verbose
         As in :func:`bootstrap_metric`. "auto" does not studentize a curve.
 
     Returns
@@ -75,14 +77,21 @@ def bootstrap_curve(
     (2, 2)
     """
     check_option("kind", kind, KINDS)
-    if not isinstance(n_bins, Integral) or n_bins < 1:
-        raise ValueError(f"n_bins must be a positive integer; got {n_bins!r}.")
+    n_bins = check_count("n_bins", n_bins)
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     options = replace(options, studentize=options.studentize is True)
     models = by_model(y_score, "y_score")
-    rows = Rows.check(y_true, models, options, sample_weight, groups, strata)
+    columns = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "strata": strata,
+        "frequencies": frequencies,
+    }
+    rows = Rows.check(y_true, models, options, columns, as_counts=True)
     scores = np.array([_scores(as_floats(table)[rows.kept], kind) for table in models.values()])
-    curves = KINDS[kind](_positive(rows.y, pos_label), scores, _grid(grid), int(n_bins))
+    curves = KINDS[kind](
+        _positive(rows.y, pos_label), scores, _grid(grid), n_bins, rows.frequencies
+    )
     names = list(models) if isinstance(y_score, Mapping) else []
     components = points(curves.grid, names)
 
@@ -92,7 +101,7 @@ def bootstrap_curve(
     solver = form.solver([slice(0, len(rows.y))])
     check_has_value([solver], components)
     draws = rows.draws(options, list(scores))
-    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     allowances = curves.allowances(solver.observed.raw[0], weights)
     traits = Traits(Rule.CURVE, (0.0, 1.0), firm_bounds=True, allowances=allowances)
     with muted(BootstrapWarning):  # a thin bin is usual, and shows in its limits and the summary

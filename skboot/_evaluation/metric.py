@@ -8,6 +8,7 @@ from skboot._evaluation.scores import MetricScore, Score
 from skboot._inference.components import name_of
 from skboot._inference.result import BootstrapResult
 from skboot._run.options import Options
+from skboot._solvers.caller import parameters
 from skboot._support.types import Seed, Table, Value
 from skboot._support.warnings import record
 from skboot.metrics._known import unwrap
@@ -27,6 +28,7 @@ def bootstrap_metric(
     scheme: str | Scheme = "pairs",
     groups: Table = None,
     strata: Table = None,
+    frequencies: Table = None,
     n_resamples: int = 1999,
     studentize: bool | str = "auto",
     n_jobs: int | None = None,
@@ -50,7 +52,7 @@ def bootstrap_metric(
     by : array-like, optional
         Each row's subgroup, to score each alone. The whole sample is not among them.
     sample_weight : array-like, optional
-    scheme, groups, strata, n_resamples, studentize, n_jobs, random_state, verbose
+    scheme, groups, strata, frequencies, n_resamples, studentize, n_jobs, random_state, verbose
         As in :func:`bootstrap`.
 
     Returns
@@ -69,13 +71,21 @@ def bootstrap_metric(
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     models = by_model(y_pred, "y_pred")
-    rows = Rows.check(y_true, models, options, sample_weight, groups, strata, by)
+    metrics = _by_name(metric)
+    columns = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "strata": strata,
+        "frequencies": frequencies,
+    }
+    as_counts = all("sample_weight" in parameters(each) for each in metrics.values())
+    rows = Rows.check(y_true, models, options, columns, by, as_counts)
     predictions = {name: rows.own(table) for name, table in models.items()}
     with record() as caught:
         scores: dict[tuple[str, str], Score] = {
             (model, name): MetricScore(each, table, rows)
             for model, table in predictions.items()
-            for name, each in _by_name(metric).items()
+            for name, each in metrics.items()
         }
     return report(
         scores, rows, options, "model" if isinstance(y_pred, Mapping) else "metric", caught

@@ -46,11 +46,11 @@ def trials_by_mistakes(
         share = weights[members[0]] / weights[members].sum()
         own = np.zeros(len(y))
         own[members] = weights[members]
-        independent = equal_trials(units.sum(own))
+        independent = equal_trials(units.sum(own), units.frequencies)
         with np.errstate(divide="ignore"):
             found = np.maximum(independent * share / change, 1)
         trials = np.where(extreme & (change > 0), np.fmin(trials, found), trials)
-    return np.minimum(trials, equal_trials(units.sum(weights)))
+    return np.minimum(trials, equal_trials(units.sum(weights), units.frequencies))
 
 
 def _mistakes(y: Array, predictions: Array) -> Iterator[tuple[Array, tuple[Array, Array]]]:

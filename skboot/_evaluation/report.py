@@ -107,7 +107,7 @@ def solver_of(
 
     solver = StatisticSolver(Samples((np.arange(len(rows.y)),), paired=True), statistic)
     if not all(cell.score.takes_weights for cell in cells):
-        solver.weight_keywords = []
+        solver.statistic.weight_keyword = None
     return solver
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skboot._data.labels import encode_labels, number_labels, refuse_masked, warn_of_shuffled_index
+from skboot._data.labels import labels_of, refuse_masked, warn_of_shuffled_index
 from skboot._data.samples import Samples
-from skboot._data.tables import as_floats, as_table, numeric_columns
+from skboot._data.sampling import Sampling
+from skboot._data.tables import as_table, by_name, numeric_columns, row_width
 from skboot._run.options import Options
 from skboot._run.statistic import draws_without_model
-from skboot._support.compat import check_sample_weight
+from skboot._support.codes import number_labels
 from skboot._support.types import Array, Table
 from skboot.schemes import Pairs
 from skboot.schemes._base import units_for
@@ -30,6 +31,8 @@ class Rows:
     kept: Array
     #: Each subgroup's rows by its label. Without subgroups, an empty label stands for all rows.
     subgroups: dict[str, Array]
+    #: If the rows are counted; `weights` are then those of each row's observations together.
+    frequencies: Array | None = None
 
     @classmethod
     def check(
@@ -37,28 +40,35 @@ class Rows:
         y: Table,
         others: Mapping[str, Table],
         options: Options,
-        sample_weight: Table = None,
-        groups: Table = None,
-        strata: Table = None,
+        columns: dict[str, Table],
         by: Table = None,
+        as_counts: bool = False,
+        frame: Table = None,
     ) -> "Rows":
-        """Validate them, and that the `others` have a row for each."""
-        given = {"y_true": y, **others, "sample_weight": sample_weight}
+        """Validate them, and that the `others` have a row for each.
+
+        `columns`, `frame` and `as_counts` are for ``Sampling.check`` and ``Sampling.in_use``.
+        """
+        given = {"y_true": y, **others}
         for name, table in given.items():
             refuse_masked(table, name)
-        warn_of_shuffled_index(given | {"groups": groups, "strata": strata, "by": by})
-        y = np.asarray(Samples.check((y, *others.values()), True).tables[0])
-        labels = {"groups": groups, "strata": strata, "by": by}
-        codes = [encode_labels(table, name, len(y)) for name, table in labels.items()]
-        kept = np.arange(len(y))
-        weights = None
-        if sample_weight is not None:
-            weights = check_sample_weight(as_floats(sample_weight), y, ensure_non_negative=True)
-            kept = np.flatnonzero(weights)  # a row of weight zero is an absent row
-            weights = weights[kept]
-            codes = [None if own is None else number_labels(own[kept]) for own in codes]
-        units = units_for(options.scheme, len(kept), codes[0], codes[1])
-        return cls(y[kept], weights, units, kept, _subgroups(by, codes[2], kept))
+        warn_of_shuffled_index(given | columns | {"by": by})
+        tables = Samples.check((y, *others.values()), True).tables
+        y = np.asarray(tables[0])
+        as_counts &= options.scheme._draws_counts
+        width = sum(map(row_width, tables))
+        kept, sampling = Sampling.check(len(y), frame, **columns).in_use(as_counts, width)
+        kept = np.arange(len(y)) if kept is None else kept
+        by = by_name(by, frame, "by")
+        codes = None if by is None else number_labels(labels_of(by, "by", len(y))[kept])
+        units = units_for(options.scheme, sampling)
+        subgroups = _subgroups(by, codes, kept)
+        return cls(y[kept], sampling.total_weights, units, kept, subgroups, sampling.frequencies)
+
+    @property
+    def weights_or_ones(self) -> Array:
+        """The weights, even if none were given."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def own(self, table: Table) -> Array:
         """Return the rows of predictions that remain."""
@@ -71,17 +81,13 @@ class Rows:
         """
         tables = [self.y, *(predictions or [])]
         draws = draws_without_model(options, self.units, lambda: np.hstack([*map(_series, tables)]))
-        if (
-            predictions is None
-            or type(options.scheme) is not Pairs
-            or self.units.strata is not None
-        ):
+        if predictions is None or type(options.scheme) is not Pairs:
             return draws
         if self.weights is not None:
             tables.append(self.weights)
         if len(self.subgroups) > 1:
             tables.append(self.subgroup_numbers())
-        return tallied(draws, tables[::-1], options.streams)
+        return tallied(draws, options.streams, tables[::-1])
 
     def subgroup_numbers(self) -> Array:
         """Return the position of each row's subgroup."""

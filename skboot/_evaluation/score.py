@@ -28,6 +28,7 @@ def bootstrap_score(
     scheme: str | Scheme = "pairs",
     groups: Table = None,
     strata: Table = None,
+    frequencies: Table = None,
     n_resamples: int = 1999,
     studentize: bool | str = "auto",
     n_jobs: int | None = None,
@@ -44,8 +45,9 @@ def bootstrap_score(
     scoring : str, callable, list or dict, optional
         As in ``sklearn.model_selection.cross_validate``, which reports a loss as its negative;
         also "calibration_slope" and "calibration_intercept". None is the estimator's ``score``.
-    by, sample_weight, scheme, groups, strata, n_resamples, studentize
-        As in :func:`bootstrap_metric`, which also says how components are named.
+    by, sample_weight, scheme, groups, strata, frequencies, n_resamples, studentize
+        As in :func:`bootstrap_metric`, which also says how components are named. Each of those
+        with an entry a row may be the name of a column of `X`.
     n_jobs, random_state, verbose
         As in :func:`bootstrap`.
 
@@ -65,8 +67,23 @@ def bootstrap_score(
     ['r2 / False', 'r2 / True', 'calibration_slope / False', 'calibration_slope / True']
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
-    rows = Rows.check(y, {"X": X}, options, sample_weight, groups, strata, by)
     table = as_table(X)
+    columns = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "strata": strata,
+        "frequencies": frequencies,
+    }
+    # scikit-learn's named scorers, and its models' own, are known to take weights.
+    listed = (
+        scoring.values()
+        if isinstance(scoring, Mapping)
+        else scoring
+        if isinstance(scoring, list | tuple | set)
+        else [scoring]
+    )
+    as_counts = all(isinstance(each, str | None) for each in listed)
+    rows = Rows.check(y, {"X": X}, options, columns, by, as_counts, table)
     scores: dict[tuple[str, str], Score] = {}
     # Weights go straight to the scorers, which under routing would have to request them.
     with config_context(enable_metadata_routing=False):

@@ -122,18 +122,19 @@ class MetricScore(Score):
         y = self.rows.y[members]
         said = self.predictions[members]
         given = None if self.rows.weights is None else self.rows.weights[members]
-        weights = np.ones(len(y)) if given is None else given
+        weights = self.rows.weights_or_ones[members]
         units = Units(
             len(y),
             None
             if units.codes is None
             else np.unique(units.codes[members], return_inverse=True)[1],
+            frequencies=None if units.frequencies is None else units.frequencies[members],
         )
         if self.knowledge.trials and said.size == y.size == len(y):
             marks = self.knowledge.trials(
                 y.ravel(), said.ravel(), self.keywords.get("pos_label", 1)
             )
-            return equal_trials(units.sum((marks * weights)[:, None]))
+            return equal_trials(units.sum((marks * weights)[:, None]), units.frequencies)
         metric = self._with_fixed_classes(members)
         definedness = Definedness(self.metric, y)
 

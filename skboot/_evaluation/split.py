@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_scalar, indexable
 
-from skboot._data.labels import encode_labels
+from skboot._data.sampling import Sampling
 from skboot._data.tables import numeric_columns
 from skboot._storage.state import Stored
 from skboot._support.compat import num_samples
@@ -19,6 +19,7 @@ from skboot.schemes import Scheme
 from skboot.schemes._base import SchemeInput, draw, units_for
 from skboot.schemes._names import as_scheme
 from skboot.schemes._streams import Streams
+from skboot.schemes._units import Units
 
 
 def no_rows_left_out(scheme: Scheme, *arguments: object, **keywords: object) -> NoReturn:
@@ -27,6 +28,15 @@ def no_rows_left_out(scheme: Scheme, *arguments: object, **keywords: object) -> 
         f"scheme={scheme.name!r} does not give the out-of-bag rows to test on. Use 'pairs', "
         "'cluster' or 'block'."
     )
+
+
+def refuse_two_ways(units: Units) -> None:
+    """Raise if groups cross each other, so that no row is independent of the training rows."""
+    if units.other_way is not None:
+        raise ValueError(
+            "Under two ways of clustering, the rows that are left out still share a group with "
+            "the others. Pass the one column of groups in which future data will be new."
+        )
 
 
 @public("skboot")
@@ -78,9 +88,10 @@ class BootstrapSplit(Stored, BaseCrossValidator):
         """
         check_scalar(self.n_splits, "n_splits", (int, np.integer), min_val=1)
         scheme = as_scheme(self.scheme)
-        (X, y, groups) = indexable(X, y, groups)
+        (X, y) = indexable(X, y)
         n = num_samples(X)
-        units = units_for(scheme, n, encode_labels(groups, "groups", n), None)
+        units = units_for(scheme, Sampling.check(n, X, groups=groups))
+        refuse_two_ways(units)
         refuse = partial(no_rows_left_out, scheme)
         data = SchemeInput(units, lambda: numeric_columns(X if y is None else y), refuse)
         spare = 100 * self.n_splits  # they are drawn only as needed

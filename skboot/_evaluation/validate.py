@@ -16,7 +16,7 @@ from skboot._evaluation.replicate_scores import ReplicateScores, RowScorer
 from skboot._evaluation.rows import Rows, by_model
 from skboot._evaluation.scorers import Scoring, make_scorers
 from skboot._evaluation.scores import Score
-from skboot._evaluation.split import no_rows_left_out
+from skboot._evaluation.split import no_rows_left_out, refuse_two_ways
 from skboot._evaluation.stand_ins import Remembering
 from skboot._evaluation.validation import Validation, estimates
 from skboot._inference.components import Components
@@ -46,6 +46,7 @@ def bootstrap_validate(
     scheme: str | Scheme = "pairs",
     groups: Table = None,
     strata: Table = None,
+    frequencies: Table = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: bool = False,
@@ -68,7 +69,7 @@ def bootstrap_validate(
         Used for fitting and for scoring.
     scheme : str or Scheme, default="pairs"
         "pairs", "cluster" or "block".
-    groups, strata, n_jobs, random_state, verbose
+    groups, strata, frequencies, n_jobs, random_state, verbose
         As in :func:`bootstrap`.
 
     Returns
@@ -86,10 +87,15 @@ def bootstrap_validate(
     (0.52, 0.5)
     """
     options = Options.check(scheme, n_resamples, False, n_jobs, random_state, verbose)
-    given = X, y, sample_weight, groups, strata
+    columns = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "strata": strata,
+        "frequencies": frequencies,
+    }
     models = {
         name: _Validated(
-            model, TrainingData.check(model, *given, dict(params or {})), scoring, options
+            model, TrainingData.check(model, X, y, columns, dict(params or {})), scoring, options
         )
         for name, model in by_model(estimator, "estimator").items()
     }
@@ -109,8 +115,8 @@ def bootstrap_validate(
         for key, row in model.estimates.items()
     }
     results = _intervals(models, name_of, options)
-    columns = [dict(zip(rows, column, strict=True)) for column in zip(*rows.values(), strict=True)]
-    fields = columns if compared or first.several else rows.popitem()[1]
+    by_field = [dict(zip(rows, column, strict=True)) for column in zip(*rows.values(), strict=True)]
+    fields = by_field if compared or first.several else rows.popitem()[1]
     return replace(Validation(*fields), _results=results)
 
 
@@ -122,6 +128,7 @@ class _Validated:
             self.full = full = FullFit(model, data, options, for_variance=False)
             if not full.draws.selects_rows or full.draws.fraction < 1:
                 no_rows_left_out(options.scheme)
+            refuse_two_ways(full.units)
             fitted = full.fit.model
             # Weights go straight to the scorers, which under routing would have to request them.
             with config_context(enable_metadata_routing=False):

@@ -202,7 +202,10 @@ class OfDifference(Allowance):
         return OfDifference(self.first.take(columns), self.second.take(columns), *terms)
 
 
-def equal_trials(weights: Array) -> Array:
-    """Count how many equal trials amount to those with `weights`, which has a column a rate."""
-    squares = (weights**2).sum(axis=0)
+def equal_trials(weights: Array, frequencies: Array | None = None) -> Array:
+    """Count how many equal trials amount to those with `weights`, which has a column a rate.
+
+    A row's weight may be that of several trials together, its `frequencies`.
+    """
+    squares = (weights.T**2 / (1 if frequencies is None else frequencies)).sum(axis=-1)
     return np.maximum(weights.sum(axis=0) ** 2 / np.where(squares > 0, squares, 1), 1)

@@ -244,6 +244,8 @@ class Provenance:
     n_groups: int | None = None
     #: The seed from which every draw can be made again.
     entropy: int | None = None
+    #: How the input was read, where there was a choice.
+    remarks: Sequence[str] = ()
 
     def about(self, names: Sequence[str]) -> "Provenance":
         """Drop what the notes say of other components than these."""

@@ -23,7 +23,8 @@ class NullImposed:
     """The replicates' t statistics as functions of the null value."""
 
     #: Of shape (5, n_terms, n_resamples): the numerator's coefficients of 1 and t, then the
-    #: squared denominator's of 1, t and t**2, where t is the sample's own t statistic.
+    #: squared denominator's of 1, t and t**2, where t is the sample's own t statistic. Under
+    #: two-way clustering more denominators follow, and the largest is used.
     polynomials: Array
     #: Whether the replicates are all the sign vectors, rather than a random sample of them.
     exhaustive: bool
@@ -34,8 +35,8 @@ class NullImposed:
 
     def signed(self, signs: Array) -> "NullImposed":
         """Return the test of each term times its sign, which turns every t statistic around."""
-        factors = np.ones((5, len(signs), 1))
-        factors[[0, 3], :, 0] = signs
+        factors = np.ones((len(self.polynomials), len(signs), 1))
+        factors[::3, :, 0] = signs
         return replace(self, polynomials=self.polynomials * factors)
 
     def statistics(self, t: Array) -> Array:
@@ -68,9 +69,16 @@ class NullImposed:
 
 
 def _statistics(polynomials: Array, t: Array | float) -> Array:
-    n0, n1, d0, d1, d2 = polynomials
+    n0, n1 = polynomials[:2]
+    variance: Array | float = 0.0
+    for d0, d1, d2 in _denominators(polynomials):
+        variance = np.maximum(d0 + (d1 + d2 * t) * t, variance)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return (n0 + n1 * t) / np.sqrt(np.maximum(d0 + (d1 + d2 * t) * t, 0))
+        return (n0 + n1 * t) / np.sqrt(variance)
+
+
+def _denominators(polynomials: Array) -> Array:
+    return polynomials[2:].reshape(len(polynomials) // 3, 3, *polynomials.shape[1:])
 
 
 def _excess(polynomials: Array, t: Array | float, side: int) -> Array:
@@ -82,11 +90,13 @@ def _excess(polynomials: Array, t: Array | float, side: int) -> Array:
 
 def _peaks(polynomials: Array) -> Array:
     """Return a bound on each replicate's absolute statistic, whatever the null value."""
-    n0, n1, d0, d1, d2 = polynomials
+    n0, n1 = polynomials[:2]
+    d0, d1, d2 = _denominators(polynomials).swapaxes(0, 1)
     determinant = d0 * d2 - d1**2 / 4
     with np.errstate(invalid="ignore", divide="ignore"):
         peaks = 1.0001 * np.sqrt((n0**2 * d2 - n0 * n1 * d1 + n1**2 * d0) / determinant)
-    return np.where((determinant > 1e-9 * d0 * d2) & (peaks >= 0), peaks, np.inf)
+    bounded = (determinant > 1e-9 * d0 * d2) & (d0 > 0) & (peaks >= 0)
+    return np.where(bounded, peaks, np.inf).min(axis=0)
 
 
 def _crossing(polynomials: Array, allowed: int, sign: int, side: int) -> float:

@@ -31,7 +31,7 @@ def tabulate(
     limits = inference.conf_int(alpha)
     noise = inference.monte_carlo_error(alpha)
     doubts = _doubts(evidence, inference, limits, alpha, explained=bool(provenance.notes))
-    notes = [str(note) for note in provenance.notes]
+    notes = [str(note) for note in [*provenance.notes, *provenance.remarks]]
     notes += [
         text.format(listing(labels[mask])) for text, mask in doubts.items() if text and mask.any()
     ]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skboot._linalg.centred import Centred, weighted_gram
+from skboot._linalg.effects import Effects
 from skboot._linalg.matrices import chunks, generic, is_small
 from skboot._support.types import Array
 
@@ -37,6 +38,8 @@ class Basis:
     mean : ndarray of shape (n_features,)
     fit_intercept : bool
     ridge : float
+    effects : Effects, optional
+        Fixed effects that belong to the model too. Z is orthogonal to them.
     """
 
     features: Any
@@ -49,6 +52,7 @@ class Basis:
     mean: Array
     fit_intercept: bool
     ridge: float
+    effects: Effects | None = None
 
     @classmethod
     def of_rows(cls, rows: Array, weights: Array, directions: Array, penalty: Array) -> "Basis":
@@ -60,6 +64,11 @@ class Basis:
     def rank(self) -> int:
         """The number of coordinates."""
         return self.to_coef.shape[1]
+
+    @property
+    def n_parameters(self) -> int:
+        """The degrees of freedom that the fit takes."""
+        return self.rank + (self.effects.rank if self.effects else 0)
 
     def rows(self, index: Any) -> Array:
         """Return rows of Z."""

@@ -58,9 +58,13 @@ def invertible(hessians: Array) -> Array:
 
 
 class Sandwich:
-    """The HC3 sandwich of a generalised linear model under many weightings of its rows."""
+    """The HC3 sandwich of a generalised linear model under many weightings of its rows.
 
-    def __init__(self, basis: Basis):
+    A row may stand for several observations, its `frequencies`, which share its weight.
+    """
+
+    def __init__(self, basis: Basis, frequencies: Array | None = None):
+        self.frequencies = frequencies
         self.basis = basis
         self.rows = basis.rows(slice(None))
         self.first, self.second, self.position = triangle(basis.rank)
@@ -98,12 +102,16 @@ class Sandwich:
             leverage = packed @ outer.T
             if curvatures is not None:
                 leverage *= curvatures[:, rows]
+            weights = basis.weights[rows]
+            if self.frequencies is not None:
+                leverage /= self.frequencies[rows]
+                weights = weights / self.frequencies[rows]
             # Rows that were not drawn can pass 1; their count is 0.
             np.subtract(1, leverage, out=leverage)
             leverage[leverage < 1 - SATURATED] = np.inf
             scores = gradients[..., rows] / leverage[:, None]
             scores *= scores
-            scores *= (counts[:, rows] * basis.weights[rows])[:, None]
+            scores *= (counts[:, rows] * weights)[:, None]
             meat = meat + (scores.reshape(-1, len(outer)) @ outer)
         matrices = meat[:, self.position].reshape(*gradients.shape[:2], *self.position.shape)
         return inverse[:, None], matrices

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import helmert
+from scipy.special import expit
 
 from skboot._support.types import Array
 
@@ -91,6 +92,18 @@ class Binomial(Family):
         """Return each row's second derivatives."""
         odds = np.exp(-np.abs(eta))
         return (odds / (1 + odds) ** 2)[None]
+
+
+class Proportions(Binomial):
+    """The same, where y is the share of a row's weight that is in the second class."""
+
+    def loss(self, eta: Array, y: Array) -> Array:
+        """Return each row's loss."""
+        return np.logaddexp(0, eta[0]) - y * eta[0]
+
+    def gradient(self, eta: Array, y: Array) -> Array:
+        """Return each row's gradient."""
+        return expit(eta) - y.astype(eta.dtype)
 
 
 class Multinomial(Family):

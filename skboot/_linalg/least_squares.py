@@ -40,7 +40,7 @@ class LeastSquares:
         """Fit `Y`, given the basis of `X`."""
         w = basis.weights[:, None]
         theta = np.zeros((basis.rank, Y.shape[1]))
-        residuals = Y
+        residuals = basis.effects.demean(Y) if basis.effects else Y
         for _ in range(3):  # each pass corrects the rounding errors of the one before
             step = basis.project(w * residuals) - basis.penalty @ theta
             theta = theta + step
@@ -102,6 +102,8 @@ class Reweighting:
             side_by_side(basis.features, fit.residuals), np.sqrt(basis.weights / fraction)
         )
         self.grams = Grams(rows, codes)
+        #: Rough operations for a replicate, beside those of its Gram matrix.
+        self.cost = 10 * rows.shape[1] ** 3
 
     def __call__(self, weights: Array, strength: Strength | None) -> tuple[Array, Array]:
         """Return coefficients and null direction, both of shape (b, n_outputs, 1 + n_features)."""
@@ -117,8 +119,14 @@ class Reweighting:
         null_direction = np.zeros_like(coef) + fit.null_direction
         for i in np.flatnonzero(~(np.abs(solved[..., -1]).max(axis=1, initial=0) < 1e4)):
             l2 = None if strength is None else strength.l2[i]
-            coef[i], null_direction[i] = fit.reweighted(self._factors(weights[i]), l2)
+            coef[i], null_direction[i] = self._alone(weights[i], l2, gram[i], moment[i])
         return coef, null_direction
+
+    def _alone(
+        self, weights: Array, l2: Array | None, gram: Array, moment: Array
+    ) -> tuple[Array, Array]:
+        """Solve one replicate whose equations are singular, or nearly so."""
+        return self.fit.reweighted(self._factors(weights), l2)
 
     def _factors(self, weights: Array) -> Array:
         return (weights if self.codes is None else weights[self.codes]) / self.fraction

@@ -1,5 +1,6 @@
 """Leverages of rows and of groups, and the residuals that allow for them."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +29,8 @@ class Leverage:
     basis : Basis
     codes : ndarray of shape (n_rows,), optional
         The unit of each row. None makes each row a unit.
+    frequencies : ndarray of shape (n_rows,), optional
+        How many units each row then stands for.
 
     Attributes
     ----------
@@ -35,12 +38,14 @@ class Leverage:
         The hat matrix's diagonal.
     """
 
-    def __init__(self, basis: Basis, codes: Array | None = None):
+    def __init__(self, basis: Basis, codes: Array | None = None, frequencies: Array | None = None):
         n = len(basis.weights)
         self.basis = basis
         self.root = np.sqrt(basis.weights)[:, None]
         parts = (basis.rows(rows) for rows in chunks(n, basis.rank))
         self.of_rows = basis.weights * np.concatenate([np.vecdot(z, z) for z in parts])
+        if frequencies is not None:
+            self.of_rows /= frequencies
         self.blocks = []
         self.codes = codes
         for _, rows in [] if codes is None else equal_sized(codes, basis.rank):
@@ -100,3 +105,52 @@ class Leverage:
             )
         features, residuals, codes = map(np.concatenate, zip(*parts, strict=True))
         return features, residuals, codes
+
+
+class WithinLeverage(Leverage):
+    """The same, in a model whose fixed effects cross the units and so have leverage too.
+
+    A unit's block of the residual maker is D - ZZ', where D is that of the effects alone. It is
+    ``sqrt(D) (I - YY') sqrt(D)`` for ``Y = Z / sqrt(D)``, which inverts it without any dummies. D
+    is exact for one set of effects, and for several if they are balanced.
+    """
+
+    def __init__(self, basis: Basis, codes: Array | None, frequencies: Array | None):
+        assert basis.effects is not None
+        self.basis = basis
+        self.codes = codes
+        self.sets = basis.effects.shares(codes)
+        if frequencies is not None:
+            self.sets = [(cells, shares / frequencies) for cells, shares in self.sets]
+        scaled = self._for_effects(basis.rows(slice(None)), 0.5)
+        self.inner = Leverage(replace(basis, features=scaled, mix=None), codes, frequencies)
+        free = np.prod([1 - shares[cells] for cells, shares in self.sets], axis=0)
+        self.of_rows = 1 - free * (1 - self.inner.of_rows)
+
+    @cached_property
+    def blind_spot(self) -> Array:
+        """A generic direction of the coefficients, among those that one unit determines alone."""
+        return self.inner.blind_spot
+
+    def adjust(self, residuals: Array, power: float, without: Array | None = None) -> Array:
+        """Multiply each unit's residuals, of shape (n_rows, k), by ``(I - H) ** -power``."""
+        adjusted = self.inner.adjust(self._for_effects(residuals, power / 2), power, without)
+        return self._for_effects(adjusted, power / 2, order=-1)
+
+    def _for_effects(self, values: Array, power: float, order: int = 1) -> Array:
+        """Multiply by ``D ** -power``, which scales the mean of each cell."""
+        weights = self.basis.weights
+        for cells, shares in self.sets[::order]:
+            factors = inflation(shares, power)
+            if self.codes is None:
+                values = values * factors[:, None]
+                continue
+            sums = np.column_stack([np.bincount(cells, weights * column) for column in values.T])
+            values = values + (sums * ((factors - 1) / np.bincount(cells, weights))[:, None])[cells]
+        return values
+
+
+def leverage_of(basis: Basis, codes: Array | None, frequencies: Array | None = None) -> Leverage:
+    """Return the units' leverages, with those of any fixed effects."""
+    crossing = basis.effects is not None and basis.effects.cross(codes)
+    return (WithinLeverage if crossing else Leverage)(basis, codes, frequencies)

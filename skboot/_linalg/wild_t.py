@@ -16,7 +16,7 @@ from skboot._linalg.leverage import Leverage
 from skboot._linalg.matrices import distances, indicator
 from skboot._support.types import Array
 
-_STORED_CELLS = 2**22
+STORED_CELLS = 2**22
 #: The products of scores that are needed. Residuals 0 and 1 are those under the null, as a
 #: constant and a multiple of the t statistic; 2 are those without it.
 _FIRST = np.array([0, 0, 1, 2])
@@ -40,6 +40,21 @@ class Statistics:
     rank: int
     #: The small-sample correction of a variance.
     factor: float
+
+    @property
+    def errors(self) -> Array:
+        """The standard errors on the data."""
+        return np.array([term.error for term in self.terms])
+
+    @property
+    def n_bytes(self) -> int:
+        """The memory that a replicate takes."""
+        return 24 * self.terms[0].linear.shape[1] + 400 * self.rank + 48 * len(self.terms)
+
+    @property
+    def cost(self) -> float:
+        """The operations that it takes."""
+        return 12 * (self.terms[0].linear.shape[1] + 20) * self.rank * len(self.terms)
 
     def __call__(self, multipliers: Array) -> tuple[Array, Array]:
         """Return each replicate's errors, and its polynomials for ``NullImposed``."""
@@ -84,7 +99,7 @@ class WildT:
         self.members = None if codes is None else indicator(codes)
         n_units = n if codes is None else codes.max() + 1
         self.factor = 1.0 if power else n_units / (n_units - 1) * (n - 1) / (n - rank)
-        self.at_once = max(_STORED_CELLS // (6 * rank * n_units), 1)
+        self.at_once = max(STORED_CELLS // (6 * rank * n_units), 1)
 
     def __iter__(self) -> Iterator[Statistics]:
         terms = self._terms()
@@ -131,13 +146,10 @@ class WildT:
         for e in self.residuals.T[..., None]:
             plain = self.leverage.adjust(e, power)
             for direction in basis.to_coef:
-                norm = np.linalg.norm(direction) or 1.0
                 a = z @ direction[:, None]
                 scores = w * self.leverage.adjust(a, power)
                 error = float(np.sqrt(self.factor) * np.linalg.norm(self._by_unit(scores * e)))
-                imposed = np.hstack([e, a * error / norm**2])
-                if power:
-                    imposed = self.leverage.adjust(imposed, power, without=direction / norm)
+                imposed = residuals_to_draw(self.leverage, e, a, direction, error, power)
                 u = np.hstack([imposed, plain])
                 s = self._by_unit(scores * u).T
                 A = self._by_unit(scores * z)
@@ -145,3 +157,12 @@ class WildT:
                 mixed = (A.T @ A) @ C / 2 - s[:, None] * A.T
                 linear = np.vstack([self._by_unit(w * a * imposed).T, *C, *mixed])
                 yield _Term(error, linear, s[_FIRST] * s[_SECOND])
+
+
+def residuals_to_draw(
+    leverage: Leverage, e: Array, a: Array, direction: Array, error: float, power: float
+) -> Array:
+    """Return the residuals under the null, as a constant and a multiple of the t statistic."""
+    norm = np.linalg.norm(direction) or 1.0
+    imposed = np.hstack([e, a * error / norm**2])
+    return leverage.adjust(imposed, power, without=direction / norm) if power else imposed

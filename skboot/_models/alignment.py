@@ -7,6 +7,7 @@ import numpy as np
 from skboot._linalg.least_squares import LeastSquares
 from skboot._linalg.matrices import MAX_COLUMNS, constant_columns, dense, generic
 from skboot._models.fitter import Fit
+from skboot._sklearn.coefficients import regressors_of
 from skboot._sklearn.columns import Columns, Trace
 from skboot._sklearn.penalties import is_penalised, selects_features
 from skboot._sklearn.structure import is_built_in, nested
@@ -178,4 +179,12 @@ class Aligner:
 
 
 def _columns(fit: Fit, trace: Trace, width: int) -> Columns:
-    return trace.follow(fit.parts.front, width, getattr(fit.parts.final, "feature_names_in_", None))
+    return columns_of_terms(fit, trace, width, getattr(fit.parts.final, "feature_names_in_", None))
+
+
+def columns_of_terms(fit: Fit, trace: Trace, width: int, names: Array | None = None) -> Columns:
+    """Follow the preprocessing to the `width` columns that have a term."""
+    final = fit.parts.final
+    if (regressors := regressors_of(final)) is None:
+        return trace.follow(fit.parts.front, width, names)
+    return trace.follow(fit.parts.front, final.n_features_in_, names).take(regressors)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
@@ -128,6 +128,8 @@ class Fitter:
             return replace(data, weights=weights).take(np.flatnonzero(weights))
         if resample.responses is None:
             return data.copy()
+        if data.sampling and data.sampling.frequencies is not None and is_classifier(self.model):
+            return _with_shares(data, resample.responses)
         class_numbers = resample.responses.ndim == 1
         y = np.unique(data.y)[resample.responses] if class_numbers else resample.responses
         return replace(data.copy(), y=y.reshape(data.y.shape))
@@ -250,3 +252,13 @@ def _fit_exactly(
 ) -> Estimator:
     fit_final(estimator, fit, X, y, params)
     return estimator
+
+
+def _with_shares(data: TrainingData, shares: Array) -> TrainingData:
+    """Divide each counted row among the classes, given the shares of all but the first."""
+    assert data.weights is not None
+    shares = np.column_stack([1 - shares.sum(axis=1), shares])
+    rows, classes = np.nonzero(shares > 1e-15)
+    divided = data.take(rows)
+    weights = data.weights[rows] * shares[rows, classes]
+    return replace(divided, y=np.unique(data.y)[classes], weights=weights)

@@ -15,6 +15,7 @@ from skboot._data.tables import as_design, has_missing, take
 from skboot._data.training import TrainingData
 from skboot._linalg.imputation import Imputation
 from skboot._linalg.matrices import dense, is_small
+from skboot._models.alignment import columns_of_terms
 from skboot._models.fitter import Fit
 from skboot._objectives.base import NotBatchableError
 from skboot._sklearn.columns import SCALERS, Trace
@@ -105,6 +106,8 @@ def check_fixed(full: Fit, data: TrainingData, imputes: bool) -> RowCheck | None
             raise NotBatchableError(f"{type(step).__name__} sets {', '.join(sorted(unknown))}")
     if not any(map(_may_look_across_rows, steps)):
         return None
+    if full.objective.absorbs:
+        raise NotBatchableError("a FunctionTransformer comes before fixed effects")
     check = RowCheck(parts, data.X, full.design.X)
     # Where either half fails, so would nearly every resample.
     if not all(map(check, np.array_split(np.arange(len(data.y)), 2))):
@@ -120,7 +123,9 @@ def find_imputation(full: Fit, data: TrainingData) -> Imputation | None:
     X = full.design.X
     if len({step.strategy for step in imputers}) != 1 or not fills_reach_the_end(front):
         return None
-    if full.parts.samplers or full.parts.targets or (sparse.issparse(X) and not is_small(X)):
+    if full.parts.samplers or full.parts.targets or full.objective.absorbs:
+        return None
+    if sparse.issparse(X) and not is_small(X):
         return None
     cells = imputed_cells(full.model, data.X)
     return Imputation(dense(X), cells, by_median=imputers[0].strategy == "median")
@@ -139,7 +144,7 @@ def standardised_columns(full: Fit, weighted: bool, steps_are_read: bool) -> Arr
     _check_scalers(scalers, full, weighted)
 
     plain, stretched = Trace(), Trace(stretch=2.0)
-    scales = [trace.follow(parts.front, width).scale for trace in (plain, stretched)]
+    scales = [columns_of_terms(full, trace, width).scale for trace in (plain, stretched)]
     # Whole polynomials span the same functions at any scale, so only a penalty sees the scaler.
     all_degrees = all(isinstance(getattr(step, "degree", 1), Integral) for step in steps)
     harmless = all_degrees and not full.objective.regularisation
@@ -153,7 +158,7 @@ def standardised_columns(full: Fit, weighted: bool, steps_are_read: bool) -> Arr
 
 
 def _check_scalers(scalers: list[Estimator], full: Fit, weighted: bool) -> None:
-    if not full.design.fit_intercept:
+    if not full.design.fit_intercept and not full.objective.absorbs:
         raise NotBatchableError("a scaler changes a model that has no intercept")
     if not full.objective.regularisation:
         return

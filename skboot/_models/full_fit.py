@@ -61,9 +61,10 @@ class FullFit:
     ):
         scheme = options.scheme
         self.options = options
-        self.units = units_for(scheme, len(data.y), data.groups, data.strata)
+        assert data.sampling is not None
+        self.units = units_for(scheme, data.sampling)
         if not for_variance:  # then strata only keep their sizes
-            self.units = replace(self.units, stratified=False)
+            self.units = replace(self.units, stratified=False, whole=None)
         if is_known(Steps.of(estimator).final):
             # In single precision, each replicate's scaler would round the data in its own way.
             data = replace(data, X=in_double_precision(data.X))
@@ -72,6 +73,7 @@ class FullFit:
         self.fit, self.fitter = Fitter.fit_full(estimator, data, options.streams)
         #: The time of that fit, which only sizes the workers' jobs.
         self.seconds = perf_counter() - began
+        self.fit.objective.expect(self.units)
         self.terms = Terms(self.fit, data.outputs)
         self._refuse_separation()
         # A sandwich holds for rows and columns that y has had no part in choosing.

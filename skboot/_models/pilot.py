@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from skboot._linalg.least_squares import LeastSquares
-from skboot._linalg.leverage import POWERS, SATURATED, Leverage
+from skboot._linalg.leverage import POWERS, SATURATED, Leverage, leverage_of
 from skboot._linalg.matrices import MAX_COLUMNS
+from skboot._linalg.two_way import shrinkage
 from skboot._models.fitter import Fit
 from skboot._sklearn.losses import distribution_of
 from skboot._sklearn.penalties import SQUARED_ERROR, is_penalised
@@ -37,7 +39,7 @@ class LeastSquaresPilot:
     @cached_property
     def leverage(self) -> Leverage:
         """The units' leverages."""
-        return Leverage(self.fit.basis, self.units.codes)
+        return leverage_of(self.fit.basis, self.units.codes, self.units.frequencies)
 
     @property
     def saturated(self) -> Array:
@@ -51,13 +53,46 @@ class LeastSquaresPilot:
     def dispersion(self) -> Array:
         """Return the outputs' covariance at weight 1."""
         e = self.fit.residuals
-        return e.T @ (self.weights * e) / (len(e) - self.fit.basis.rank)
+        return e.T @ (self.weights * e) / (self.units.size - self.fit.basis.n_parameters)
 
     def absorbed(self, rows: Array) -> float:
         """Return the share of a shift common to `rows` that the fit would take up."""
         basis = self.fit.basis
         projection = np.sqrt(basis.weights[rows]) @ basis.rows(rows)
-        return float(projection @ projection) / len(rows)
+        taken = projection @ projection
+        if basis.effects is not None:
+            shift = np.zeros((len(basis.weights), 1))
+            shift[rows, 0] = basis.weights[rows] ** -0.5
+            taken += len(rows) - basis.weights @ basis.effects.demean(shift)[:, 0] ** 2
+        return float(taken) / len(rows)
+
+    @cached_property
+    def blind_spot(self) -> Array:
+        """A direction of the coefficients that one unit, of either way, determines alone."""
+        if self.units.other_way is None:
+            return self.leverage.blind_spot
+        return self.leverage.blind_spot + np.e * self._of_other_way.blind_spot
+
+    def two_way_moves(self, form: str) -> tuple[Array, Array]:
+        """Return the design, and how the groups of two ways of clustering each move the fit."""
+        basis = self.fit.basis
+        units = self.units
+        assert units.other_way is not None
+        design = basis.rows(slice(None))[:, basis.to_coef.any(axis=0)]
+
+        def moves(way: Units, leverage: Leverage) -> Array:
+            residuals = self.weights * leverage.adjust(self.fit.residuals, POWERS[form])
+            return np.hstack([way.sum(design * e[:, None]) for e in residuals.T])
+
+        both = np.vstack([moves(units, self.leverage), moves(units.other_way, self._of_other_way)])
+        of_cells = moves(units.cells, leverage_of(basis, units.cells.codes))
+        shrunk = both @ shrinkage(both, of_cells, factor=1, surplus=1)
+        return design, shrunk.reshape(len(both), -1, design.shape[1])
+
+    @cached_property
+    def _of_other_way(self) -> Leverage:
+        assert self.units.other_way is not None
+        return leverage_of(self.fit.basis, self.units.other_way.codes)
 
 
 class ModelPilot:
@@ -69,11 +104,14 @@ class ModelPilot:
     family : str
     cross_fit : callable
         Gives each row's prediction from a fit without it.
+    size : int
+        The number of observations.
     """
 
-    def __init__(self, full: Fit, family: str, cross_fit: Callable[[], Array]):
+    def __init__(self, full: Fit, family: str, cross_fit: Callable[[], Array], size: int):
         final = full.parts.final
         design = full.design
+        self.size = size
         self.family = family
         self.cross_fit = cross_fit
         self.design = design
@@ -109,7 +147,7 @@ class ModelPilot:
             df = len(self.fitted)
         elif hasattr(self.design.estimator, "coef_"):
             e = self.residuals("raw") / self.fitted
-            df = len(self.fitted) - self.objective.basis.rank
+            df = self.size - self.objective.basis.rank
         else:
             e = self.residuals("hc3") / self.fitted
             df = len(self.fitted)
@@ -118,6 +156,12 @@ class ModelPilot:
     def absorbed(self, rows: Array) -> float:
         """Return 0, since a cross-fitted residual comes from a fit that did not see its row."""
         return 0.0
+
+    def two_way_moves(self, form: str) -> NoReturn:
+        """Raise, since only least squares is linear in the noise of each way."""
+        raise ValueError(
+            "The wild bootstrap clusters in two ways for least squares only. Use scheme='cluster'."
+        )
 
 
 def _check_calibration(proba: Array, classes: Array) -> None:
@@ -139,17 +183,20 @@ def make_pilot(
     family = _family(full, scheme, additive)
     squares = full.objective.squared or isinstance(final, SQUARED_ERROR)
     if family == "gaussian" and squares and not full.parts.supervised:
-        n, p = design.X.shape
+        n = len(design.y) if units.frequencies is None else units.size
+        p = design.X.shape[1]
         penalised = is_penalised(final)
         solvable = p <= MAX_COLUMNS or (full.objective.squared and not sparse.issparse(design.X))
-        if (design.narrow if penalised else solvable) and design.basis.rank < n:
+        narrow = 2 * p < n and p <= MAX_COLUMNS
+        if (narrow if penalised else solvable) and design.basis.n_parameters < n:
             return LeastSquaresPilot(design.least_squares, units)
+        p = design.basis.n_parameters if full.objective.absorbs else p
         if not penalised and p + design.fit_intercept >= n:
             raise ValueError(
                 f"{p} features fit {n} rows exactly, which leaves no residual degrees of freedom "
                 f"for scheme={scheme.name!r}. Use fewer features, or a penalty such as Ridge's."
             )
-    return ModelPilot(full, family, cross_fit)
+    return ModelPilot(full, family, cross_fit, units.size)
 
 
 def _family(full: Fit, scheme: Scheme, additive: bool) -> str:

@@ -9,7 +9,7 @@ from skboot._models.alignment import Aligner, Alignment
 from skboot._models.fitter import Fit
 from skboot._prediction.predictors import StoredFit
 from skboot._sklearn.classes import Classes
-from skboot._sklearn.coefficients import get_coefficients
+from skboot._sklearn.coefficients import get_coefficients, regressors_of
 from skboot._sklearn.columns import names_after
 from skboot._sklearn.penalties import is_penalised
 from skboot._support.types import Array, Estimator
@@ -168,8 +168,11 @@ def _clear_rounding(slopes: Array, constant: Array) -> None:
 
 
 def _feature_names(full: Fit, width: int) -> list[str]:
-    names = getattr(full.parts.final, "feature_names_in_", None)
+    final = full.parts.final
+    regressors = regressors_of(final)
+    n_columns = width if regressors is None else final.n_features_in_
+    names = getattr(final, "feature_names_in_", None)
     names = names_after(full.parts.front, None) if names is None else names
-    if names is None or len(names) != width:
-        return [f"x{j}" for j in range(width)]
-    return [str(name) for name in names]
+    if names is None or len(names) != n_columns:
+        names = [f"x{j}" for j in range(n_columns)]
+    return [str(names[j]) for j in (range(width) if regressors is None else regressors)]

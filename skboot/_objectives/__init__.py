@@ -7,7 +7,7 @@ from numbers import Integral
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
 from skboot._data.tables import as_floats
 from skboot._objectives.base import Objective, Regularisation
@@ -18,6 +18,8 @@ from skboot._objectives.huber import Huber
 from skboot._objectives.quantile import CheckLoss
 from skboot._objectives.squared_error import SquaredError
 from skboot._objectives.tuned import Tuned
+from skboot._objectives.within import Within
+from skboot._panels.regression import FixedEffectsRegression
 from skboot._sklearn.penalties import has_fixed_penalty
 from skboot._support.checks import changed_parameters
 from skboot._support.compat import has_callbacks
@@ -37,6 +39,8 @@ OBJECTIVES: tuple[type[Objective], ...] = (
 
 def recognise(estimator: Estimator) -> tuple[type[Objective], Regularisation]:
     """Return an estimator's objective and penalty, unless that would override a setting."""
+    if type(estimator) is FixedEffectsRegression:
+        return Within, Regularisation()
     if not isinstance(estimator, LogisticRegression) and not _is_linear(type(estimator)):
         return Objective, Regularisation()
     for kind in OBJECTIVES:
@@ -72,9 +76,7 @@ def fit_final(
     if fraction != 1 and has_fixed_penalty(estimator):
         own = np.ones(len(y)) if weights is None else as_floats(weights)
         params = params | {"sample_weight": own / fraction}
-    table = X
-    if kind.known:
-        table = check_array(X, accept_sparse=True, dtype=float, estimator=estimator, input_name="X")
+    table = kind.table(estimator, X)
     objective = kind(
         Design(estimator, X, table, np.asarray(y), weights, fraction), regularisation, start
     )

@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.linalg import LinAlgWarning
 from sklearn import linear_model as lm
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_array
 
 from skboot._linalg.basis import Basis, find_null_direction, orthonormalize
 from skboot._linalg.imputation import Imputation
@@ -27,9 +28,10 @@ from skboot._sklearn.penalties import is_penalised
 from skboot._sklearn.splits import Splits
 from skboot._solvers.base import LinearFit
 from skboot._solvers.linear import LinearSolver
-from skboot._support.types import Array, Estimator
+from skboot._support.types import Array, Estimator, Table
 from skboot._support.warnings import muted
 from skboot.schemes._draws import Draws
+from skboot.schemes._units import Units
 
 Link = Literal["identity", "log", "logit"]
 
@@ -84,6 +86,10 @@ class Objective:
     squared: ClassVar[bool] = False
     #: Whether a fit learns more than coefficients, such as a scale or a penalty.
     learns_more: ClassVar[bool] = False
+    #: Whether it is resampled under counts as it would be under repeated rows.
+    takes_counts: ClassVar[bool] = False
+    #: Whether some columns of X are labels with fixed effects, and have no coefficient.
+    absorbs: ClassVar[bool] = False
     #: Whether it chooses its own penalty.
     tunes: ClassVar[bool] = False
     #: The estimator's parameters that the class accounts for. If the user has set any other, it
@@ -104,6 +110,13 @@ class Objective:
     def read(cls, estimator: Estimator) -> Regularisation | None:
         """Return the penalty of an estimator that minimises this loss, and None for any other."""
         return None
+
+    @classmethod
+    def table(cls, estimator: Estimator, X: Table) -> Table:
+        """Return the features as the estimator is to be fitted to them."""
+        if not cls.known:
+            return X
+        return check_array(X, accept_sparse=True, dtype=float, estimator=estimator, input_name="X")
 
     # One fit
 
@@ -158,6 +171,9 @@ class Objective:
         return None
 
     # Standard errors
+
+    def expect(self, units: Units) -> None:
+        """Learn which units are to be drawn, before any of what follows is asked for."""
 
     def linear_fit(self) -> LinearFit | None:
         """Describe the fit for its sandwich standard errors, if it has any."""

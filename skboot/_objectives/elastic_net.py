@@ -31,6 +31,7 @@ class ElasticNet(Objective):
     """Solved by an active set or, where that finds no optimum, by tight coordinate descent."""
 
     known = True
+    takes_counts = True
     squared = True
     parameters = SQUARED_ERROR_PARAMETERS
 

@@ -47,6 +47,7 @@ class Glm(Objective, ABC):
     """Half a deviance, minimised by Newton's method, which under an L1 penalty is proximal."""
 
     known = True
+    takes_counts = True
 
     @property
     @abstractmethod
@@ -125,10 +126,21 @@ class Glm(Objective, ABC):
     def batched(self, resampling: Resampling) -> LinearSolver:
         """Return the solver for whole batches."""
         penalty = resampling.penalty
-        if self.regularisation.l1:
-            return self._batched_l1(resampling)
         design = self.design
         family = self.family
+        draws = resampling.draws
+        if (
+            draws.replaces_responses
+            and draws.units.frequencies is not None
+            and self.link == "logit"
+        ):
+            if family.width > 1 or self.regularisation.l1:
+                raise NotBatchableError(
+                    "counts of new labels are batched for two classes, without L1"
+                )
+            family = families.Proportions()
+        if self.regularisation.l1:
+            return self._batched_l1(resampling)
         if (softmax := self._softmax or self._softmax_from_newton()) is not None:
             return SoftmaxSolver(self, family, softmax, penalty)
         few = (design.X.shape[1] + 1) * family.width <= _MOST_FOR_HESSIANS

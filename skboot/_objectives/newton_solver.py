@@ -102,6 +102,8 @@ class NewtonSolver(LinearSolver):
             return np.zeros(len(weights), dtype=bool)
         if y is None:
             return (weighted_sums(weights, self.classes) == 0).any(axis=1)
+        if self.classes.shape[1] == 2:  # then y may be a share
+            return ~((y > 0).any(axis=1) & (y < 1).any(axis=1))
         return ~np.all([(y == k).any(axis=1) for k in range(self.classes.shape[1])], axis=0)
 
 

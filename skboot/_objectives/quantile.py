@@ -28,6 +28,7 @@ class CheckLoss(Objective):
     """Solved by the simplex method or, where that does not apply, by scikit-learn."""
 
     known = True
+    takes_counts = True
     parameters = frozenset({"quantile", "alpha", "fit_intercept", "solver"})
 
     @classmethod

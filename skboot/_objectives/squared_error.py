@@ -61,6 +61,7 @@ class SquaredError(Objective):
 
     known = True
     squared = True
+    takes_counts = True
     parameters = SQUARED_ERROR_PARAMETERS
 
     @classmethod

@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from skboot._data.group_ids import IdColumn, find_id_columns
 from skboot._data.samples import Samples
+from skboot._data.sampling import Sampling
 from skboot._inference.components import Components, name_of
 from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Traits
 from skboot._run.options import Options
 from skboot._run.statistic import check_has_value, draws_without_model, run_statistic
 from skboot._solvers.base import Solver
+from skboot._solvers.caller import weight_keyword
 from skboot._solvers.statistic import StatisticSolver
 from skboot._support.checks import check_option
 from skboot._support.text import listing
@@ -26,6 +28,7 @@ from skboot.functionals._base import Functional
 from skboot.functionals._numpy import of_numpy
 from skboot.schemes._base import Scheme, units_for
 from skboot.schemes._draws import Draws
+from skboot.schemes._pairs import Pairs
 from skboot.schemes._units import Units
 
 
@@ -37,6 +40,8 @@ def bootstrap(
     scheme: str | Scheme = "pairs",
     groups: Table = None,
     strata: Table = None,
+    sample_weight: Table = None,
+    frequencies: Table = None,
     n_resamples: int = 1999,
     studentize: bool | str = "auto",
     se: Callable[..., Value] | None = None,
@@ -61,9 +66,16 @@ def bootstrap(
     scheme : str or Scheme, default="pairs"
         "pairs", "cluster", "block", "bayesian" or "subsample", or such an object from
         :mod:`skboot.schemes`.
-    groups, strata : array-like, optional
-        Each row's group, for the cluster scheme, and its stratum. For independent samples, a
-        tuple with an array for each.
+    groups, strata : array-like or str, optional
+        Each row's group, for the cluster scheme, and its stratum. Two columns of groups cluster the
+        rows in two ways. These and the next two may name columns of the (first) frame. For
+        independent samples, give one name, or a tuple with an array for each.
+    sample_weight : array-like or str, optional
+        Survey weights. A statistic of your own gets them as ``weights`` or ``sample_weight``.
+        With `strata`, rows of weight 0 lie outside a subpopulation, and stay in the design.
+    frequencies : array-like or str, optional
+        How many observations each row stands for. A statistic that takes weights may get them as
+        those, and any other gets the rows repeated.
     n_resamples : int, default=1999
     studentize : bool or "auto", default="auto"
         Whether each replicate gets its own standard error: from `se`, from the jackknife for a
@@ -100,28 +112,55 @@ def bootstrap(
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     if se is not None and options.studentize == "auto":
         options = replace(options, studentize=True)
-    samples = Samples.check(data, paired)
-    samples.check_index(groups=groups, strata=strata)
-    codes = samples.labels(groups, "groups"), samples.strata(strata)
-    units = units_for(options.scheme, samples.n_rows, *codes)
-    if strata is None:
-        units = replace(units, stratified=False)
+    columns = {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "strata": strata,
+        "frequencies": frequencies,
+    }
+    samples = Samples.check(data, paired, counted=frequencies is not None)
+    samples.check_index(**columns)
     functional = _as_functional(statistic, samples)
+    callables = [statistic] if se is None else [statistic, se]
+    batched = functional is not None and functional.is_batched and se is None
+    samples, parts, units = _sampled(samples, columns, callables, batched, options.scheme)
     kept_ids: list[IdColumn] = []
     with record() as caught:
         if functional is not None and se is None:
             solver, components = functional.prepare(samples)
         else:
-            called, kept_ids = _calling(samples, statistic, se, vectorized, units, groups, options)
+            called, kept_ids = _calling(samples, statistic, se, vectorized, units, parts, options)
             solver, components = called, called.components
-    known = _unknown if functional is None else partial(functional.traits, samples.tables)
+    known = _unknown if functional is None else partial(functional.traits, samples)
     check_has_value([solver], components)
     ends = None if bounds is None else _checked_bounds(bounds, solver, components)
     with record() as later:
         draws = draws_without_model(options, units, partial(_series, solver, samples))
     traits = known(draws) if ends is None else _within(known(draws), *ends)
+    if type(options.scheme) is Pairs and options.studentize is not True and units.whole is None:
+        draws = solver.quickest(draws, options.streams)
     result = run_statistic([solver], components, traits, draws, options, caught + later)
     return _remark_on_ids(result, kept_ids)
+
+
+def _sampled(
+    samples: Samples,
+    columns: dict[str, Table],
+    callables: list[Callable[..., Value]],
+    batched: bool,
+    scheme: Scheme,
+) -> tuple[Samples, list[Sampling], Units]:
+    """Return the rows to work on, how each independent sample was sampled, and what to draw."""
+    take_weights = all(map(weight_keyword, callables))
+    plain = type(scheme) is Pairs and all(given is None for given in columns.values())
+    as_counts = scheme._draws_counts and (batched or take_weights)
+    samples, parts = samples.sampled(columns, as_counts, merge=batched and plain)
+    sampling = parts[0] if samples.paired else Sampling.of_independent(parts)
+    weights = sampling.total_weights
+    if weights is None and columns["frequencies"] is not None and take_weights and not batched:
+        weights = np.ones(sampling.n_rows)  # so that it is called alike, however many they are
+    samples = replace(samples, weights=weights, frequencies=sampling.frequencies)
+    return samples, parts, units_for(scheme, sampling)
 
 
 def _series(solver: Solver, samples: Samples) -> Array:
@@ -177,7 +216,7 @@ def _calling(
     se: Callable[..., Value] | None,
     vectorized: bool | None,
     units: Units,
-    groups: Table,
+    parts: list[Sampling],
     options: Options,
 ) -> tuple[StatisticSolver, list[IdColumn]]:
     """Return the solver that calls a user's function, and the id columns that it has to keep."""
@@ -186,8 +225,14 @@ def _calling(
         return make_solver(samples), []
     relabel = getattr(options.scheme, "relabel", "auto")
     check_option("relabel", relabel, ["auto", True, False])
-    passed = [groups] * len(samples.tables) if samples.paired else groups
-    candidates = find_id_columns(samples, units.codes, passed)
+    candidates: list[IdColumn] = []
+    for way, (name, own) in enumerate({"groups": units, "other_groups": units.other_way}.items()):
+        if own is not None:
+            passed = [part.labels.get(name) for part in parts] * len(samples.tables)
+            found = find_id_columns(samples, own.of_rows, passed, way)
+            candidates += [
+                c for c in found if c.name not in {other.name for other in candidates} or not way
+            ]
     solver = None
     if any(column.in_index for column in candidates):
         # Repeated labels upset pandas' alignment, so the index is kept only if it is needed.

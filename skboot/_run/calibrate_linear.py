@@ -8,6 +8,7 @@ from skboot._calibration.influence import Influence
 from skboot._calibration.linear import LinearCalibrator
 from skboot._calibration.redraw import Redraw
 from skboot._calibration.studentizers import (
+    CrossedStudentizer,
     GramStudentizer,
     SandwichStudentizer,
     Studentizer,
@@ -24,13 +25,16 @@ from skboot._support.types import Array
 from skboot.schemes._draws import Draws
 from skboot.schemes._units import Units
 
+#: Groups up to which the restricted test is found where effects or other groups cross them.
+_MOST_CROSSED = 400
+
 
 def calibrate_linear(
     evidence: Evidence,
     fit: LinearFit,
     draws: Draws,
     batch: Batch,
-    deleted: Units,
+    deletions: Draws,
     options: Options,
     wild_leverage: Leverage | None,
 ) -> Evidence:
@@ -39,12 +43,18 @@ def calibrate_linear(
     units = draws.independent_units
     n_outputs = fit.y.shape[1]
     calibrator = LinearCalibrator(
-        basis.to_coef, n_outputs, None, float(max(units.count - basis.rank, 1))
+        basis.to_coef, n_outputs, None, float(max(units.size - basis.n_parameters, 1))
     )
     if not draws.pools_noise:
-        calibrator = replace(calibrator, influence=Influence.of(basis, units, deleted, False))
+        calibrator = replace(
+            calibrator, influence=Influence.of(basis, units, deletions.lacking, False)
+        )
     comparable = batch.incomparable is None or not batch.incomparable.any()
-    if comparable and _is_wanted(calibrator, fit, draws, options):
+    if (
+        comparable
+        and _is_possible(fit, draws, wild_leverage)
+        and _is_wanted(calibrator, fit, draws, options)
+    ):
         moves = np.nan_to_num(batch.values[:, : calibrator.size]) - evidence.observed.raw
         studentizer = _studentizer(
             fit, draws, moves.reshape(draws.count, n_outputs, -1), wild_leverage
@@ -53,7 +63,7 @@ def calibrate_linear(
         if not draws.pools_noise:
             calibrator = replace(
                 calibrator,
-                influence=Influence.of(basis, units, deleted, True),
+                influence=Influence.of(basis, units, deletions.lacking, True),
                 redraw=Redraw.of(draws, options.scheme, options.streams, options.n_resamples),
             )
     calibration = calibrator.of_coefficients(evidence.influence(), draws, options.n_jobs)
@@ -63,10 +73,32 @@ def calibrate_linear(
     return replace(evidence.calibrated(calibration), source=source)
 
 
+def _is_possible(fit: LinearFit, draws: Draws, leverage: Leverage | None) -> bool:
+    """Tell whether there is a formula for each replicate's standard error."""
+    units = draws.independent_units
+    if not draws.replaces_responses:
+        return draws.can_nest and (units.codes is not None or not fit.absorbs)
+    if units.frequencies is not None:
+        return False
+    if leverage is None or leverage.basis is not fit.basis:
+        return not fit.absorbs and units.other_way is None
+    if not _is_crossed(fit, units):
+        return True
+    # The largest matrices have a row for each cell, and a column for each group or effect.
+    n_cells = units.count if units.other_way is None else units.cells.count
+    n_effects = sum(fit.basis.effects.sizes) if fit.basis.effects else 0
+    return units.count <= _MOST_CROSSED and n_cells * (3 * units.count + n_effects) <= 2**24
+
+
+def _is_crossed(fit: LinearFit, units: Units) -> bool:
+    effects = fit.basis.effects
+    return units.other_way is not None or (effects is not None and effects.cross(units.codes))
+
+
 def _is_wanted(
     calibrator: LinearCalibrator, fit: LinearFit, draws: Draws, options: Options
 ) -> bool:
-    if not options.studentize or not (draws.can_nest or draws.replaces_responses):
+    if not options.studentize:
         return False
     if options.studentize != "auto":
         return True
@@ -78,9 +110,9 @@ def _is_wanted(
     if units.codes is not None and not draws.wild:
         cost += 10 * units.count * basis.rank**3  # a solve for each deleted group or block
     # The mean prediction stands in for the intercept, which depends on the origin of X.
-    at_centre = basis.project(basis.weights[:, None]).T
+    at_centre = basis.project(basis.weights[:, None]).T[: not fit.absorbs]
     df = calibrator.influence.df(np.vstack([at_centre, basis.to_coef[1:]]))
-    return worth_studentizing(units.count, units.small_strata, df, cost)
+    return worth_studentizing(units.size, units.small_strata, df, cost)
 
 
 def _studentizer(
@@ -90,6 +122,17 @@ def _studentizer(
     basis = fit.basis
     codes = draws.units.codes
     restricted = leverage is not None and leverage.basis is basis
+    if restricted and _is_crossed(fit, draws.units):
+        other = draws.units.other_way
+        return CrossedStudentizer(
+            basis.rows(slice(None)),
+            basis.weights,
+            fit.residuals,
+            draws.units.of_rows,
+            len(fit.y),
+            other and other.codes,
+            basis.effects.levels if basis.effects else [],
+        )
     by_grams = (
         fit.family is None and draws.selects_rows and draws.independent_units.codes is not None
     )

@@ -40,7 +40,7 @@ def with_estimated_se(
     influence = evidence.influence()
     df = np.broadcast_to(evidence.df, len(evidence.estimate))
     one_at_a_time = (
-        influence is not None and len(influence) == draws.units.count and not draws.blocks
+        influence is not None and len(influence) == draws.units.size and not draws.blocks
     )
     if influence is None or not one_at_a_time or not is_wanted(draws, df, options):
         return evidence

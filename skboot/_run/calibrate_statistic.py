@@ -55,5 +55,5 @@ def is_wanted(draws: Draws, df: Array, options: Options) -> bool:
     units = draws.independent_units
     cost = 100 * draws.units.count * len(df)
     return options.studentize != "auto" or worth_studentizing(
-        units.count, units.small_strata, df, cost
+        units.size, units.small_strata, df, cost
     )

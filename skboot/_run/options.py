@@ -9,7 +9,7 @@ from time import time
 from skboot._solvers.batch import Batch
 from skboot._solvers.engine import Task, run
 from skboot._solvers.finished import Finished
-from skboot._support.checks import check_option
+from skboot._support.checks import check_count, check_option
 from skboot._support.types import Seed
 from skboot.schemes._base import Scheme, SchemeInput, draw
 from skboot.schemes._draws import Draws
@@ -48,14 +48,13 @@ class Options:
         verbose: bool,
     ) -> "Options":
         """Validate the settings."""
-        if not isinstance(n_resamples, Integral) or n_resamples < 2:
-            raise ValueError(f"n_resamples must be an integer of 2 or more; got {n_resamples!r}.")
+        count = check_count("n_resamples", n_resamples, least=2)
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be None or an integer other than 0; got {n_jobs!r}.")
         check_option("studentize", studentize, ["auto", True, False])
         studentize = studentize if studentize == "auto" else bool(studentize)
         streams = Streams.from_seed(random_state)
-        return cls(as_scheme(scheme), int(n_resamples), studentize, n_jobs, streams, bool(verbose))
+        return cls(as_scheme(scheme), count, studentize, n_jobs, streams, bool(verbose))
 
     def draw(self, data: SchemeInput) -> Draws:
         """Ask the scheme for its draws."""

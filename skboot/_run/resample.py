@@ -19,6 +19,7 @@ from skboot._run.calibrate_statistic import (
     with_own_se,
 )
 from skboot._run.options import Options
+from skboot._run.two_way import shrunk
 from skboot._solvers.base import Solver
 from skboot._solvers.batch import Batch
 from skboot._support.types import Array
@@ -46,12 +47,14 @@ class Run:
     deletions: Batch
     #: The jackknife's draws, whose units are what it deleted.
     deletion_draws: Draws
+    #: Under two-way clustering, the replicates' values at the right variance.
+    shrunk: Array | None = None
 
     def rule(self, own: Rule) -> Rule:
         """Return the rule of ``method="auto"``: that of the draws, or else the statistic's own."""
         if self.draws.fraction < 1:
             return Rule.SUBSAMPLE
-        if self.draws.reweights and own is Rule.COEFFICIENTS:
+        if self.draws.keeps_every_row and own is Rule.COEFFICIENTS:
             return Rule.JACKKNIFED
         if self.draws.blocks is not None and own is Rule.STATISTIC:
             se = self.evidence.estimate_se
@@ -105,20 +108,22 @@ def resample(
     deletions = delete(options) if options.deadline == np.inf else None
     own_se = deletions is not None and wants_own_se(solver, draws, deletions.df, options)
     nests = options.studentize is True and solver.linear is None and not own_se
+    two_way = draws.selects_rows and draws.independent_units.other_way is not None
     task = solver.task(draws, with_se=own_se)
-    batch = options.run_in_time(task, draws.count, 1 / (1 + NESTED_SIZE * nests))
+    batch = options.run_in_time(task, draws.count, 1 / (1 + NESTED_SIZE * nests + two_way))
     raise_if_hopeless(batch)
     if (count := len(batch.values)) < draws.count:
         draws = replace(draws, count=count)
         options = replace(options, n_resamples=count)
     deletions = deletions or delete(options)
     centring = Centring(draws.rescale, recentre)
-    raw = batch.as_values()
+    values = shrunk(batch, solver, draws, options) if two_way else None
+    raw = (batch if values is None else replace(batch, values=values)).as_values()
     evidence = Evidence(
         observed=solver.observed,
         resampled=replace(raw, raw=centring(solver.observed.raw, raw.raw)),
         jackknife=deletions.batch.as_values() if draws.fraction == 1 else None,
-        jackknife_strata=deletions.draws.units.strata,
+        jackknife_strata=deletions.draws.strata_of_deletions,
         df=deletions.df,
     )
 
@@ -127,7 +132,7 @@ def resample(
         if n_own is not None:
             evidence, extra = evidence.take(slice(n_own)), evidence.take(slice(n_own, None))
         evidence = calibrate_linear(
-            evidence, solver.linear, draws, batch, deletions.draws.units, options, wild_leverage
+            evidence, solver.linear, draws, batch, deletions.draws, options, wild_leverage
         )
     elif own_se:
         evidence = with_own_se(evidence, solver, draws, batch)
@@ -141,12 +146,23 @@ def resample(
 
     provenance = Provenance(
         scheme=draws.label,
-        n_rows=draws.units.n_rows,
-        n_groups=None if draws.units.codes is None else draws.units.count,
+        n_rows=draws.units.n_observations or draws.units.n_rows,
+        n_groups=None
+        if draws.units.codes is None or draws.independent_units.other_way
+        else draws.units.count,
+        remarks=draws.units.remarks,
         entropy=options.streams.entropy,
     )
     return Run(
-        evidence, extra, provenance, draws, centring, batch, deletions.batch, deletions.draws
+        evidence,
+        extra,
+        provenance,
+        draws,
+        centring,
+        batch,
+        deletions.batch,
+        deletions.draws,
+        values,
     )
 
 
@@ -159,11 +175,13 @@ class _Deletions(NamedTuple):
 
 def _deletions(solver: Solver, draws: Draws, options: Options) -> _Deletions:
     count = options.n_resamples
-    most = options.most_deletions(count) if options.most_deletions else draws.units.count
+    most = options.most_deletions(count) if options.most_deletions else draws.units.size
     left_out = jackknife(draws, count, options.streams, most)
     stage = f"jackknife of {left_out.count}"
     batch = options.run(solver.task(left_out), left_out.count, stage=stage)
-    values = Jackknife(solver.observed.known()[0], batch.as_values().known(), left_out.units.strata)
+    values = Jackknife(
+        solver.observed.known()[0], batch.as_values().known(), left_out.strata_of_deletions
+    )
     df = values.df(np.full(len(values.estimate), draws.independent_units.df))
     return _Deletions(batch, left_out, df)
 

@@ -9,6 +9,7 @@ from skboot._linalg.least_squares import LeastSquares
 from skboot._solvers.engine import Task
 from skboot._support.types import Array, Matrix
 from skboot.schemes._draws import Draws
+from skboot.schemes._streams import Streams
 
 #: Replicates at once where each is a Python call; few, so that an interrupt acts soon.
 LOOP_BATCH = 16
@@ -29,6 +30,8 @@ class LinearFit(NamedTuple):
     eta: Array
     #: "binomial", a Tweedie power, or None for least squares.
     family: str | float | None = None
+    #: Whether the model has fixed effects, which the coefficients leave out.
+    absorbs: bool = False
 
     @classmethod
     def of_least_squares(cls, fit: LeastSquares) -> "LinearFit":
@@ -55,6 +58,10 @@ class Solver(ABC):
     def values_only(self) -> "Solver":
         """Return the same solver, but one that keeps no fitted models."""
         return self
+
+    def quickest(self, draws: Draws, streams: Streams) -> Draws:
+        """Return draws with the law of these pairs draws, which tell no more than it reads."""
+        return draws
 
     def series(self) -> Array | None:
         """Return the columns whose serial dependence matters, if the solver knows them best."""

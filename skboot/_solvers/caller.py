@@ -1,6 +1,7 @@
 """Calling a user's function in its own convention."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from inspect import signature
 
@@ -18,6 +19,13 @@ def parameters(function: Callable[..., Value]) -> set[str]:
         return set()
 
 
+def weight_keyword(function: Callable[..., Value]) -> str | None:
+    """Name the argument by which a function takes the rows' weights, if it does."""
+    if not getattr(function, "takes_weights", True):  # it has the argument only to pass it on
+        return None
+    return min(parameters(function) & {"sample_weight", "weights"}, default=None)
+
+
 def n_required(function: Callable[..., Value]) -> int:
     """Count the positional arguments that have no default."""
     try:
@@ -33,17 +41,19 @@ class Caller:
     def __init__(self, function: Callable[..., Value], samples: Samples, vectorized: bool | None):
         self.function = function
         self.samples = samples
+        self.weight_keyword = weight_keyword(function)
         takes_axis = "axis" in parameters(function) if vectorized is None else vectorized
         frames = not all(isinstance(table, np.ndarray) for table in samples.tables)
         if vectorized and frames:
-            self.samples = Samples(tuple(map(np.asarray, samples.tables)), samples.paired)
+            self.samples = replace(samples, tables=tuple(map(np.asarray, samples.tables)))
         self.vectorized = takes_axis and (bool(vectorized) or not frames)
         if takes_axis and not self.vectorized:
             self.function = partial(function, axis=0)
 
-    def on_data(self, **keywords: Array) -> Value:
-        """Call on copies of the samples."""
-        return self(self.samples.take(np.arange(self.samples.n_rows)), **keywords)
+    def on_data(self, factors: Array | None = None) -> Value:
+        """Call on copies of the samples, with the rows' weights times any `factors`."""
+        rows = np.arange(self.samples.n_rows)
+        return self(self.samples.take(rows), rows, factors)
 
     def on_stack(self, rows: Array) -> Value:
         """Call once on many resamples, one for each row of `rows`."""
@@ -51,8 +61,26 @@ class Caller:
         tables = [np.moveaxis(table, [0, 1], [-2, -1]) for table in self.samples.take(rows)]
         return self.function(*tables, axis=-1)
 
-    def __call__(self, tables: list[Table], **keywords: Array) -> Value:
-        """Call on the samples of one resample."""
+    def __call__(self, tables: list[Table], rows: Array, factors: Array | None = None) -> Value:
+        """Call on the samples of one resample, which holds these `rows`."""
+        keywords = self._weights(rows, factors)
         if not self.vectorized:
             return self.function(*tables, **keywords)
         return self.function(*(np.moveaxis(table, 0, -1) for table in tables), axis=-1, **keywords)
+
+    def _weights(self, rows: Array, factors: Array | None) -> dict[str, object]:
+        """Return the keyword with the weights: for independent samples, a tuple of them."""
+        samples = self.samples
+        if samples.weights is None and factors is None:
+            return {}
+        if self.weight_keyword is None:
+            raise ValueError(
+                "The rows have weights, so the statistic and any se must take them, as weights= or "
+                "sample_weight=. Add that argument, or use one of skboot.functionals."
+            )
+        weights = 1.0 if samples.weights is None else samples.weights[rows]
+        weights = weights * (np.ones(len(rows)) if factors is None else factors)
+        if samples.paired:
+            return {self.weight_keyword: weights}
+        parts = (weights[(rows >= span.start) & (rows < span.stop)] for span in samples.spans)
+        return {self.weight_keyword: tuple(parts)}

@@ -35,7 +35,8 @@ class LeastSquaresSolver(LinearSolver):
             basis = self.fit.basis
             shift = draws.shift(basis.features * basis.weights[:, None])
             return Kernel(self._projection(shift), draws.n_bytes, n * (DRAW_COST + 2 * width))
-        reweighting = Reweighting(self.fit, draws.units.codes, draws.fraction)
+        reweighting = self.reweighting(draws)
+        width = sum(reweighting.fit.theta.shape)
 
         def solve(batch: range) -> Solutions:
             counts = draws.unit_weights(batch)
@@ -45,7 +46,11 @@ class LeastSquaresSolver(LinearSolver):
             )
 
         n_bytes = draws.n_bytes + 40 * width**2 + draws.units.n_rows * (self.penalty is not None)
-        return Kernel(solve, n_bytes, n * (DRAW_COST + width**2) + 10 * width**3)
+        return Kernel(solve, n_bytes, n * (DRAW_COST + width**2) + reweighting.cost)
+
+    def reweighting(self, draws: Draws) -> Reweighting:
+        """Prepare to solve under the weights of these draws."""
+        return Reweighting(self.fit, draws.units.codes, draws.fraction)
 
     def series(self) -> Array:
         """Return the rows' scores."""

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from skboot._data.group_ids import IdColumn, rename_copies, safe_to_rename
+from skboot._data.group_ids import IdColumn, copies_in, rename_copies, safe_to_rename
 from skboot._data.reference_levels import find_factors, without_value
 from skboot._data.samples import Samples
 from skboot._inference.components import Components, name_of
@@ -48,7 +48,6 @@ class StatisticSolver(Solver):
             None if se is None else Caller(se, samples, vectorized and "axis" in parameters(se))
         )
         self.has_se = se is not None
-        self.weight_keywords = sorted(parameters(statistic) & {"sample_weight", "weights"})
         try:
             value = self.statistic.on_data()
         except (IndexError, ValueError):
@@ -89,7 +88,9 @@ class StatisticSolver(Solver):
         """Return the flat value, or NaN if the statistic raises."""
         with record():
             try:
-                return self.components.flatten(self.statistic(tables))
+                return self.components.flatten(
+                    self.statistic(tables, np.arange(self.samples.n_rows))
+                )
             except Exception:
                 return np.full(len(self.components.names), np.nan)
 
@@ -103,17 +104,18 @@ class StatisticSolver(Solver):
             rows = [
                 rng.choice(np.arange(s.start, s.stop), s.stop - s.start, repeats) for s in spans
             ]
+            drawn = np.concatenate(rows)
             with record(), suppress(Exception):
-                values.append(self.statistic(samples.take(np.concatenate(rows))))
+                values.append(self.statistic(samples.take(drawn), drawn))
         return values
 
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
         callers = [self.statistic, self.se] if with_se and self.se else [self.statistic]
-        if draws.reweights and not (self.weight_keywords and self.samples.paired):
+        if draws.reweights and self.statistic.weight_keyword is None:
             raise ValueError(
                 f"scheme={draws.label!r} reweights the rows, so it needs one of "
-                "skboot.functionals, or a metric or statistic of one or paired samples that "
+                "skboot.functionals, or a metric or statistic that "
                 "takes weights= or sample_weight=. Otherwise use scheme='pairs'."
             )
         if draws.keeps_positions and all(map(self._stacks, callers)):
@@ -131,16 +133,13 @@ class StatisticSolver(Solver):
         rows = resample.rows
         if rows is None:
             assert resample.weights is not None
-            return self.components.flatten(
-                caller.on_data(**{self.weight_keywords[0]: resample.weights})
-            )
+            return self.components.flatten(caller.on_data(resample.weights))
         tables = caller.samples.take(rows)
         if self.id_columns and draws.random:  # a deletion makes no copies
             assert resample.units is not None
-            rename_copies(
-                self.samples, tables, self.id_columns, rows, resample.units, draws.units.sizes
-            )
-        value = self.components.flatten(caller(tables))
+            by_way = resample.copies or [copies_in(resample.units, draws.units.sizes)]
+            rename_copies(self.samples, tables, self.id_columns, rows, by_way)
+        value = self.components.flatten(caller(tables, rows))
         if self.factors:
             value[without_value(self.factors, self.samples.split(rows))] = np.nan
         return value
@@ -161,7 +160,7 @@ class StatisticSolver(Solver):
 
     def _stacks(self, caller: Caller) -> bool:
         """Check that a function which takes ``axis`` does treat resamples separately."""
-        if not caller.vectorized or self.factors:
+        if not caller.vectorized or self.factors or self.samples.weights is not None:
             return False
         # A resample of the rows in order, and one that repeats each sample's first row.
         rows = np.arange(self.samples.n_rows)
@@ -172,7 +171,7 @@ class StatisticSolver(Solver):
         with record():
             try:
                 together = _unstack(caller.on_stack(stack), 3)
-                apart = [self.components.flatten(caller(caller.samples.take(r))) for r in stack]
+                apart = [self.components.flatten(caller(caller.samples.take(r), r)) for r in stack]
                 return np.allclose(together, apart, rtol=1e-7, atol=0, equal_nan=True)
             except Exception:
                 return False

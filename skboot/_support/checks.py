@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cache
 from inspect import signature
-from numbers import Real
+from numbers import Integral, Real
 
 from skboot._support.types import Estimator
 
@@ -29,3 +29,10 @@ def is_default(value: object, default: object) -> bool:
 @cache
 def _defaults(kind: type) -> dict[str, object]:
     return {name: parameter.default for name, parameter in signature(kind).parameters.items()}
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """Return a setting that has to be a whole number of `least` or more."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of {least} or more; got {value!r}.")
+    return int(value)

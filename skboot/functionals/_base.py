@@ -10,7 +10,7 @@ from skboot._inference.components import Components
 from skboot._inference.traits import Traits
 from skboot._solvers.base import Solver
 from skboot._support.types import Array, Table
-from skboot.functionals._forms import Form
+from skboot.functionals._forms import Form, solver_for
 from skboot.schemes._draws import Draws
 
 
@@ -21,6 +21,8 @@ class Functional(ABC):
     needs_pairs = False
     #: Whether data that are not negative give a value that is not.
     keeps_sign = False
+    #: Whether it has a form, and is not called on each resample.
+    is_batched = True
 
     def __init__(self, name: str):
         self.__name__ = name
@@ -28,11 +30,19 @@ class Functional(ABC):
     def __repr__(self) -> str:
         return f"<functional {self.__name__}>"
 
-    def __call__(self, *samples: Table) -> Array:
-        """Evaluate on plain data, whose rows are the observations."""
+    def __call__(self, *samples: Table, sample_weight: Table = None) -> Array:
+        """Evaluate on plain data, whose rows are the observations.
+
+        Weights are one array for samples that share their rows, and otherwise a tuple.
+        """
         arrays = self.check(samples)
         with np.errstate(invalid="ignore", divide="ignore"):
-            return self.bind(*map(as_matrix, arrays)).on_data().reshape(self.shape(*arrays))[()]
+            form = self.bind(*map(as_matrix, arrays))
+            if sample_weight is None:
+                return form.on_data().reshape(self.shape(*arrays))[()]
+            spans = Samples(tuple(arrays), not isinstance(sample_weight, tuple)).spans
+            solver = form.solver(spans, np.hstack(sample_weight).astype(float))
+        return solver.observed.known().reshape(self.shape(*arrays))[()]
 
     @abstractmethod
     def bind(self, *samples: Array) -> Form:
@@ -44,9 +54,9 @@ class Functional(ABC):
             raise ValueError(f"{self.__name__} needs paired=True.")
         arrays = self.check(samples.tables)
         components = self.components(arrays, column_names(samples.tables[0]))
-        return self.bind(*map(as_matrix, arrays)).solver(samples.spans), components
+        return solver_for(self.bind(*map(as_matrix, arrays)), samples), components
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         """Say what is known of the value on these samples."""
         return Traits()
 

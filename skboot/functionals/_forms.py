@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from skboot._data.samples import Samples
 from skboot._linalg.matrices import dense, scale_rows
 from skboot._solvers.base import Solver
-from skboot._solvers.functional import MeansSolver, SumsSolver, WeightsSolver
+from skboot._solvers.functional import MeansSolver, QuantileSolver, SumsSolver, WeightsSolver
 from skboot._support.types import Array, Matrix
 
 Combine = Callable[[Array], Array]
@@ -27,8 +28,8 @@ class Form(ABC):
         """Return the flat value on the data themselves."""
 
     @abstractmethod
-    def solver(self, spans: list[slice]) -> Solver:
-        """Return its solver, given the row numbers of each sample."""
+    def solver(self, spans: list[slice], weights: Array | None = None) -> Solver:
+        """Return its solver, given the row numbers of each sample, and any weights of the rows."""
 
 
 class WeightedForm(Form):
@@ -68,9 +69,9 @@ class OfMeans(Form):
         """Return the flat value on the data themselves."""
         return self.combine(np.concatenate([part.mean(axis=0) for part in self.features]))
 
-    def solver(self, spans: list[slice]) -> Solver:
-        """Return its solver, given the row numbers of each sample."""
-        return MeansSolver(self.on_data(), self.features, self.combine, spans)
+    def solver(self, spans: list[slice], weights: Array | None = None) -> Solver:
+        """Return its solver, given the row numbers of each sample, and any weights of the rows."""
+        return MeansSolver(self.features, self.combine, spans, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +87,10 @@ class OfSums(WeightedForm):
         """Return the flat value on the data themselves."""
         return self.of_weights(np.ones((1, self.features.shape[0])))[0]
 
-    def solver(self, spans: list[slice]) -> Solver:
-        """Return its solver, given the row numbers of each sample."""
+    def solver(self, spans: list[slice], weights: Array | None = None) -> Solver:
+        """Return its solver, given the row numbers of each sample, and any weights of the rows."""
+        if weights is not None:
+            return self.weighted(weights).solver(spans)
         features = self.features
         if features.shape[1] <= _MOST_DENSE:
             features = dense(features)
@@ -140,8 +143,10 @@ class OfWeights(WeightedForm):
         """Return the flat value on the data themselves."""
         return self.function(np.ones((1, self.shape[0]), dtype=np.uint8))[0]
 
-    def solver(self, spans: list[slice]) -> Solver:
-        """Return its solver, given the row numbers of each sample."""
+    def solver(self, spans: list[slice], weights: Array | None = None) -> Solver:
+        """Return its solver, given the row numbers of each sample, and any weights of the rows."""
+        if weights is not None:
+            return self.weighted(weights).solver(spans)
         return WeightsSolver(self.on_data(), self.function, self.of_rows, prod(self.shape))
 
     def of_weights(self, weights: Array) -> Array:
@@ -165,3 +170,30 @@ class OfWeights(WeightedForm):
         """Return the statistic whose components are this one's, and then those of `others`."""
         functions = [form.function for form in (self, *others)]
         return OfWeights(lambda drawn: np.hstack([f(drawn) for f in functions]), self.shape)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OfQuantiles(OfWeights):
+    """One that reads only some quantiles of each independent sample's single column."""
+
+    columns: list[Array]
+    levels: Array
+    #: Maps quantiles of shape (b, n_samples, n_levels) to the components.
+    combine: Combine
+
+    def counted(self, spans: list[slice], frequencies: Array | None) -> Solver:
+        """Return its solver, for rows that have no weights but their `frequencies`."""
+        counts = [None if frequencies is None else frequencies[span] for span in spans]
+        form = self if frequencies is None else self.weighted(frequencies)
+        samples = list(zip(self.columns, counts, strict=True))
+        return QuantileSolver(form.function, form.of_rows, samples, self.levels, self.combine)
+
+
+def solver_for(form: Form, samples: Samples) -> Solver:
+    """Return the solver of a form that was bound to these samples."""
+    weights = samples.weights
+    only_counted = weights is None or np.array_equal(weights, samples.frequencies)  # type: ignore[arg-type]
+    if isinstance(form, OfQuantiles) and only_counted:
+        return form.counted(samples.spans, samples.frequencies)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return form.solver(samples.spans, weights)

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from skboot._data.samples import Samples
 from skboot._inference.components import Components
 from skboot._inference.traits import Rule, Traits
 from skboot._linalg.least_squares import LeastSquares
 from skboot._solvers.least_squares import LeastSquaresSolver
-from skboot._support.types import Array, Table
+from skboot._support.types import Array
 from skboot.functionals._base import Functional
 from skboot.functionals._forms import Form
 from skboot.schemes._draws import Draws
@@ -20,7 +19,7 @@ class _LeastSquares(Functional):
     n_samples = 2
     needs_pairs = True
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         return Traits(Rule.COEFFICIENTS, null=0.0)
 
     def shape(self, *samples: Array) -> tuple[int, ...]:
@@ -36,18 +35,19 @@ class _LeastSquares(Functional):
 
     def bind(self, *samples: Array) -> Form:
         X, y = samples
-        return _Regression(LeastSquares.solve(X, y, None, fit_intercept=True))
+        return _Regression(X, y)
 
 
 @dataclass(frozen=True, eq=False)
 class _Regression(Form):
-    fit: LeastSquares
+    X: Array
+    y: Array
 
     def on_data(self) -> Array:
-        return np.where(self.fit.null_direction == 0, self.fit.coef, np.nan).ravel()
+        return self.solver([]).observed.known()[0]
 
-    def solver(self, spans: list[slice]) -> LeastSquaresSolver:
-        return LeastSquaresSolver(self.fit)
+    def solver(self, spans: list[slice], weights: Array | None = None) -> LeastSquaresSolver:
+        return LeastSquaresSolver(LeastSquares.solve(self.X, self.y, weights, fit_intercept=True))
 
 
 least_squares = _LeastSquares("least_squares")

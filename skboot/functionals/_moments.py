@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from skboot._data.tables import as_floats, kinds_of
+from skboot._data.samples import Samples
+from skboot._data.tables import as_floats, kinds_of, row_width
 from skboot._inference.allowances import PerfectScore, equal_trials
 from skboot._inference.traits import Traits
-from skboot._support.types import Array, Table
+from skboot._support.types import Array
 from skboot.functionals._base import Functional, as_matrix
 from skboot.functionals._forms import OfMeans
 from skboot.schemes._draws import Draws
@@ -22,11 +23,14 @@ class Mean(Functional):
         centre = _middle(x)
         return OfMeans([x - centre], lambda means: centre + means)
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         """Say that the mean of booleans is a rate."""
-        if kinds_of(samples[0]) != {"b"}:
+        (table,) = samples.tables
+        units = draws.independent_units
+        if kinds_of(table) != {"b"} or samples.n_rows != units.n_rows:
             return Traits()
-        trials = equal_trials(draws.independent_units.sum(as_matrix(np.ones(samples[0].shape))))
+        weights = np.ones(units.n_rows) if samples.weights is None else samples.weights
+        trials = np.full(row_width(table), equal_trials(units.sum(weights), units.frequencies))
         return Traits(bounds=(0.0, 1.0), allowances=[PerfectScore(trials)])
 
 
@@ -39,7 +43,7 @@ class Variance(Functional):
         k = x.shape[1]
         return OfMeans([np.hstack([x * x, x])], lambda m: _spread(m[..., :k], m[..., k:]))
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         """Say that the value is not negative."""
         return Traits(bounds=(0.0, np.inf))
 
@@ -66,7 +70,7 @@ class MeanDifference(Functional):
         k = x.shape[1]
         return OfMeans([x - a, y - b], lambda means: (a - b) + (means[..., :k] - means[..., k:]))
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         """Say that no effect is 0."""
         return Traits(null=0.0)
 
@@ -82,9 +86,9 @@ class Ratio(Functional):
         k = samples[0].shape[1]
         return OfMeans(list(samples), lambda means: means[..., :k] / means[..., k:])
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         """Say that no effect is 1, and whether the ratio has to be positive."""
-        columns = [as_matrix(as_floats(sample)) for sample in samples]
+        columns = [as_matrix(as_floats(sample)) for sample in samples.tables]
         if any((x < 0).any() for x in columns):
             return Traits(null=1.0)
         has_logarithm = all(x.any(axis=0).all() for x in columns) and draws.rescale <= 1
@@ -108,7 +112,7 @@ class Correlation(Functional):
 
         return OfMeans([np.hstack([x, y, x * x, y * y, x * y])], combine)
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         """Give the range, and say that no effect is 0."""
         return Traits(bounds=(-1.0, 1.0), null=0.0)
 

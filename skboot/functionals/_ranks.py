@@ -1,18 +1,21 @@
 """Functions of the distribution function: quantiles, and that function itself."""
 
 from abc import abstractmethod
-from math import prod
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skboot._data.samples import Samples
+from skboot._data.tables import row_width
 from skboot._inference.allowances import Allowance, FarQuantile
 from skboot._inference.components import Components
 from skboot._inference.traits import Rule, Traits
-from skboot._support.types import Array, Table
+from skboot._support.types import Array
 from skboot.functionals._base import Functional
-from skboot.functionals._forms import Combine, OfWeights
+from skboot.functionals._forms import Combine, OfQuantiles, OfWeights
 from skboot.schemes._draws import Draws
+from skboot.schemes._ranks import ranks_of
 
 
 class _Ranked(Functional):
@@ -41,26 +44,40 @@ class _Ranked(Functional):
 
     def bind(self, *samples: Array) -> OfWeights:
         (x,) = samples
-        orders = np.argsort(x, axis=0).T
-        readers = [self.reader(column[order]) for column, order in zip(x.T, orders, strict=True)]
+        sorted_once = _Sorted(self, x)
 
         def evaluate(weights: Array) -> Array:
             total = np.int32 if weights.dtype.kind in "iu" else float
             columns = [
                 read(weights.take(order, axis=1).astype(total).cumsum(axis=1, dtype=total))
-                for read, order in zip(readers, orders, strict=True)
+                for read, order in sorted_once.readers
             ]
             return np.stack(columns, axis=-1).reshape(len(weights), -1)
 
-        return OfWeights(evaluate, x.shape, self.of_rows(x))
-
-    def of_rows(self, x: Array) -> Combine | None:
-        """Return a faster function of row numbers, if there is one."""
-        return None
+        return OfWeights(evaluate, x.shape)
 
     @abstractmethod
     def reader(self, ordered: Array) -> Combine:
         """Return the function from cumulative weights to the statistic at each point."""
+
+
+class _Sorted:
+    """Sorts the columns when that is first needed, which for drawn ranks it never is."""
+
+    def __init__(self, functional: _Ranked, x: Array):
+        self.functional = functional
+        self.x = x
+
+    @cached_property
+    def readers(self) -> list[tuple[Combine, Array]]:
+        orders = np.argsort(self.x, axis=0).T
+        pairs = zip(self.x.T, orders, strict=True)
+        return [(self.functional.reader(column[order]), order) for column, order in pairs]
+
+    @cached_property
+    def ranks(self) -> tuple[Array, Array]:
+        ordered, ranks = np.unique(self.x[:, 0], return_inverse=True)
+        return ordered, ranks.astype(np.int32)
 
 
 class _Quantile(_Ranked):
@@ -68,9 +85,9 @@ class _Quantile(_Ranked):
 
     keeps_sign = True
 
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
-        levels = np.repeat(self.points.ravel(), prod(samples[0].shape[1:]))
-        far: list[Allowance] = [FarQuantile(np.full(len(levels), draws.units.n_rows), levels)]
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
+        levels = np.repeat(self.points.ravel(), row_width(samples.tables[0]))
+        far: list[Allowance] = [FarQuantile(np.full(len(levels), samples.n_observations), levels)]
         # Rescaled subsamples do reach beyond the data.
         return Traits(arbitrary=True, allowances=far if draws.fraction == 1 else [])
 
@@ -85,27 +102,32 @@ class _Quantile(_Ranked):
 
         return read
 
-    def of_rows(self, x: Array) -> Combine | None:
+    def bind(self, *samples: Array) -> OfWeights:
+        form = super().bind(*samples)
+        (x,) = samples
+        if x.shape[1] > 1:
+            return form
+        return OfQuantiles(
+            form.function,
+            form.shape,
+            partial(self._of_rows, _Sorted(self, x)) if self.points.size == 1 else None,
+            columns=[x[:, 0]],
+            levels=self.points.ravel(),
+            combine=lambda quantiles: quantiles[:, 0],
+        )
+
+    def _of_rows(self, sorted_once: _Sorted, ids: Array) -> Array:
         """One quantile of one column needs only a partial sort of the drawn ranks."""
-        if x.shape[1] > 1 or self.points.size > 1:
-            return None
-        ordered, ranks = np.unique(x[:, 0], return_inverse=True)
-        ranks = ranks.astype(np.int32)
-
-        def evaluate(ids: Array) -> Array:
-            m = ids.shape[1]
-            drawn = ranks.take(ids)
-            ends = np.ceil(m * (self.points.item() + np.array([-1e-13, 1e-13])))
-            low, high = np.clip(ends, 1, m).astype(int) - 1
-            drawn.partition(low)
-            above = drawn[:, low] if high == low else drawn[:, high:].min(axis=1)
-            return (ordered[drawn[:, low]] + ordered[above])[:, None] / 2
-
-        return evaluate
+        ordered, ranks = sorted_once.ranks
+        drawn = ranks.take(ids)
+        low, high = ranks_of(self.points.ravel(), ids.shape[1])[:, 0] - 1
+        drawn.partition(low)
+        above = drawn[:, low] if high == low else drawn[:, high:].min(axis=1)
+        return (ordered[drawn[:, low]] + ordered[above])[:, None] / 2
 
 
 class _Ecdf(_Ranked):
-    def traits(self, samples: tuple[Table, ...], draws: Draws) -> Traits:
+    def traits(self, samples: Samples, draws: Draws) -> Traits:
         return Traits(Rule.IRREGULAR, bounds=(0.0, 1.0), one_scale=True)
 
     def reader(self, ordered: Array) -> Combine:

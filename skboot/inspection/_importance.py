@@ -1,7 +1,6 @@
 """Permutation importance, with the noise of both the training rows and the given ones."""
 
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 from sklearn import config_context
@@ -18,6 +17,7 @@ from skboot._inference.values import Values
 from skboot._linalg.matrices import chunks
 from skboot._prediction.predictors import LinearFits, ModelFits
 from skboot._run.options import Options
+from skboot._support.checks import check_count
 from skboot._support.types import Array, Estimator, Seed, Table
 from skboot._support.warnings import muted
 from skboot.inspection._stacked_scores import Score, stacked
@@ -80,8 +80,7 @@ def permutation_importance(
     >>> (found.select(["age", "bmi"]).conf_int()[:, 0] > 0).tolist()
     [False, True]
     """
-    if not isinstance(n_repeats, Integral) or n_repeats < 1:
-        raise ValueError(f"n_repeats must be a positive integer; got {n_repeats!r}.")
+    check_count("n_repeats", n_repeats)
     subject = Subject.check(model, X, None)
     bands = subject.bands
     options = Options.check(
@@ -89,7 +88,9 @@ def permutation_importance(
     )
     # The model may have had the same seed, and its replicates must not meet their own rows.
     streams = Streams(options.streams.seeds(0, 1)[0] + 2**32)
-    rows = Rows.check(y, {"X": X}, options, sample_weight, groups)
+    rows = Rows.check(
+        y, {"X": X}, options, {"sample_weight": sample_weight, "groups": groups}, frame=subject.X
+    )
     subject = replace(subject, X=take(subject.X, rows.kept))
     columns = subject.features(features)
     with config_context(enable_metadata_routing=False), muted(UndefinedMetricWarning):

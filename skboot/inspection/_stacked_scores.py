@@ -22,10 +22,11 @@ def stacked(scorer: Scorer, subject: Subject, rows: Rows) -> tuple[Score, bool]:
     """Return a scorer for stacks of predictions, and whether it takes a stack at once."""
     model = subject.model
     y = rows.y
-    weights = np.ones(len(y)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     extra = {} if rows.weights is None else {"sample_weight": weights}
     said = subject.bands.full(subject.X)
-    value = scorer.function(HeldOut(model, _answers(subject, said[0])), copy(subject.X), y, **extra)
+    of_full_fit = _answers(subject, said[0])
+    value = scorer.function(HeldOut(model, of_full_fit), copy(subject.X), y, **extra)
     bulk = _in_bulk(scorer, subject, y, weights)
     if bulk is not None and np.isclose(bulk(said, np.ones((1, len(y))))[0], value):
         return bulk, True
@@ -34,9 +35,7 @@ def stacked(scorer: Scorer, subject: Subject, rows: Rows) -> tuple[Score, bool]:
     if (
         form
         and reader
-        and not reproduces(
-            form, scorer.sign * value, y, reader.pick(_answers(subject, said[0])), rows.weights
-        )
+        and not reproduces(form, scorer.sign * value, y, reader.pick(of_full_fit), rows.weights)
     ):
         form = None
     classes = np.unique(y)

@@ -16,7 +16,15 @@ from skboot.metrics._ranking import Ranking, form_of
 class Curves(ABC):
     """One kind of curve, for each model's `scores`, a matrix with one row a model."""
 
-    def __init__(self, positive: Array, scores: Array, grid: Array | None, n_bins: int):
+    def __init__(
+        self,
+        positive: Array,
+        scores: Array,
+        grid: Array | None,
+        n_bins: int,
+        frequencies: Array | None,
+    ):
+        self.frequencies = np.ones(len(positive), dtype=int) if frequencies is None else frequencies
         self.positive = positive
         self.scores = scores
         self.n_bins = n_bins
@@ -45,11 +53,11 @@ class Curves(ABC):
         passes. Tied scores make slopes and no steps.
         """
         slide = np.sqrt(np.maximum(se**2 - count * (1 - count / trials), 0))
-        distinct = [len(np.unique(scores)) / len(scores) for scores in self.scores]
+        distinct = [len(np.unique(scores)) / self.frequencies.sum() for scores in self.scores]
         return np.sqrt(2 / np.pi) * slide * np.repeat(distinct, len(self.grid))
 
     def _trials(self, rows: Array, weights: Array) -> float:
-        return float(equal_trials(weights[rows]))
+        return float(equal_trials(weights[rows], self.frequencies[rows]))
 
     def _each_model(self, values: Array) -> Array:
         return np.tile(values, len(self.scores))
@@ -110,9 +118,12 @@ class PrecisionRecall(Curves):
     def _reached(self) -> Array:
         """Return the recall at each point's threshold, which ties can carry well past the point."""
         reached = []
+        counts = self.frequencies[self.positive]
         for scores in self.scores[:, self.positive]:
-            thresholds = np.quantile(-scores, self.grid, method="inverted_cdf")
-            reached.append(np.sort(-scores).searchsorted(thresholds, "right") / len(scores))
+            thresholds = np.quantile(-scores, self.grid, method="inverted_cdf", weights=counts)
+            order = np.argsort(-scores)
+            last = (-scores[order]).searchsorted(thresholds, "right") - 1
+            reached.append(counts[order].cumsum()[last] / counts.sum())
         return np.concatenate(reached)
 
 
@@ -129,7 +140,9 @@ class Calibration(Curves):
         """Return the mean prediction in each bin that holds one."""
         bins = self._bin_of(self.scores).ravel()
         self._bins = np.unique(bins)
-        return np.bincount(bins, self.scores.ravel())[self._bins] / np.bincount(bins)[self._bins]
+        counts = np.tile(self.frequencies, len(self.scores))
+        totals = np.bincount(bins, counts * self.scores.ravel())
+        return totals[self._bins] / np.bincount(bins, counts)[self._bins]
 
     def form(self, scores: Array) -> WeightedForm:
         """Return the form of one model's curve."""
@@ -145,7 +158,10 @@ class Calibration(Curves):
     def allowances(self, estimate: Array, weights: Array) -> list[Allowance]:
         """Allow for few positives or negatives near a point."""
         windows = [self._near(scores) for scores in self.scores]
-        totals, squares = (np.hstack([w @ near for near in windows]) for w in (weights, weights**2))
+        totals, squares = (
+            np.hstack([w @ near for near in windows])
+            for w in (weights, weights**2 / self.frequencies)
+        )
         return [FewTrials(np.maximum(quotient(totals**2, squares), 1))]
 
     def _bin_of(self, scores: Array) -> Array:

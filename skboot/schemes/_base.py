@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 from sklearn.base import BaseEstimator
 
+from skboot._data.sampling import Sampling
 from skboot._storage.state import Stored
 from skboot._support.types import Array
 from skboot.schemes._draws import Draws
@@ -42,6 +43,9 @@ class Pilot(Protocol):
 
     def absorbed(self, rows: Array) -> float:
         """Return the share of a shift common to `rows` that the fit would take up."""
+
+    def two_way_moves(self, form: str) -> tuple[Array, Array]:
+        """Return the design, and how the groups of two ways of clustering each move the fit."""
 
 
 @dataclass(frozen=True)
@@ -84,10 +88,18 @@ class Scheme(Stored, BaseEstimator, ABC):
     stratifiable: ClassVar[bool] = False
     #: The scheme to recommend to someone who passes groups.
     _for_groups: ClassVar[str] = "cluster"
+    #: Whether `draw` respects the units' `frequencies`, `other_way` and `whole`. Otherwise rows
+    #: are repeated, two ways are refused, and a subpopulation is taken for the sample.
+    _draws_counts: ClassVar[bool] = False
+    _draws_two_ways: ClassVar[bool] = False
+    _draws_whole_sample: ClassVar[bool] = False
 
     def __init_subclass__(cls, **settings: object):
         super().__init_subclass__(**settings)
         cls.name = vars(cls).get("name", cls.__name__)
+        if "draw" in vars(cls):  # what a parent's draw respects says nothing of this one
+            for ability in ("_draws_counts", "_draws_two_ways", "_draws_whole_sample"):
+                setattr(cls, ability, vars(cls).get(ability, False))
 
     @abstractmethod
     def draw(self, data: SchemeInput, count: int, streams: Streams) -> Draws:
@@ -114,8 +126,10 @@ class Scheme(Stored, BaseEstimator, ABC):
         return self
 
 
-def units_for(scheme: Scheme, n_rows: int, groups: Array | None, strata: Array | None) -> Units:
-    """Check that `groups` and `strata` suit a scheme, and return what it will draw."""
+def units_for(scheme: Scheme, sampling: Sampling) -> Units:
+    """Check that the groups and strata suit a scheme, and return what it will draw."""
+    groups = sampling.groups
+    strata = sampling.strata
     if scheme.grouped and groups is None:
         raise ValueError(
             f"scheme={scheme.name!r} needs groups, and none arrived. Pass groups= to fit. "
@@ -134,7 +148,12 @@ def units_for(scheme: Scheme, n_rows: int, groups: Array | None, strata: Array |
             f"scheme={scheme.name!r} does not draw within strata or independent samples, so they "
             f"would have no effect. Leave them out, or use scheme={row_scheme_for(scheme)!r}."
         )
-    return Units.from_labels(n_rows, groups, strata)
+    if sampling.other_groups is not None and not scheme._draws_two_ways:
+        raise ValueError(
+            f"scheme={scheme.name!r} draws one set of groups, and these two cross each other. Use "
+            "scheme='cluster' or 'wild-cluster', or pass one column."
+        )
+    return Units.of(sampling if scheme._draws_whole_sample else replace(sampling, whole=None))
 
 
 def row_scheme_for(scheme: Scheme) -> str:

@@ -20,6 +20,7 @@ class Bayesian(Scheme):
 
     name = "bayesian"
     stratifiable = True
+    _draws_counts = True
 
     def draw(self, data: SchemeInput, count: int, streams: Streams) -> WeightDraws:
         """Return the draws of `count` replicates."""
@@ -29,6 +30,8 @@ class Bayesian(Scheme):
 
         def dirichlet(rng: np.random.Generator, size: int) -> Array:
             shape = (size, units.count)
+            if units.frequencies is not None:
+                return _of_counted(rng, shape, units, concentration)
             if concentration is None:
                 weights = rng.standard_exponential(shape)
             else:
@@ -50,3 +53,15 @@ def _even_shares(units: Units) -> tuple[Array, float]:
     sizes = units.stratum_sizes
     share = (sizes.min() - 1) / (sizes.min() + 1)
     return (((sizes - 1) / share - 1) / sizes)[units.strata], float(share)
+
+
+def _of_counted(
+    rng: np.random.Generator, shape: tuple[int, int], units: Units, concentration: Array | None
+) -> Array:
+    """Draw the mean weight of each row's observations, whose sum has a Gamma law."""
+    frequencies = units.frequencies
+    assert frequencies is not None
+    sums = rng.standard_gamma(frequencies * (1 if concentration is None else concentration), shape)
+    for members, size in zip(units.by_stratum, units.stratum_sizes, strict=True):
+        sums[:, members] *= size / sums[:, members].sum(axis=1, keepdims=True)
+    return sums / frequencies

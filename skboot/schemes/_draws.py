@@ -7,6 +7,7 @@ replicate at a time for refitting or as a matrix for the batched solvers.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import ClassVar, NamedTuple, Self
 
@@ -31,8 +32,12 @@ class Resample(NamedTuple):
     units: Array | None = None
     #: A factor for each row's weight.
     weights: Array | None = None
-    #: New responses of shape (n_rows, n_outputs), or class numbers of shape (n_rows,).
+    #: New responses of shape (n_rows, n_outputs), or class numbers of shape (n_rows,). For
+    #: counted rows of a classifier, the shares of all classes but the first.
     responses: Array | None = None
+    #: For each way of clustering, which copy of its group each row is in, and each group's count.
+    #: None leaves them to be read from `units`.
+    copies: list[tuple[Array, Array]] | None = None
 
 
 class Shift(NamedTuple):
@@ -110,6 +115,15 @@ class Draws(ABC):
         """Add up the units' `values`, weighted as in each replicate."""
         return weighted_sums(self.unit_weights(batch), values)
 
+    def adding_up(self, values: Array) -> Callable[[range], Array]:
+        """Prepare to do so for many batches."""
+        return partial(self.totals, values=values)
+
+    @property
+    def adds_up_pages(self) -> bool:
+        """Whether that holds one page at a time, however large the batch."""
+        return False
+
     def shift(self, columns: Array) -> Shift:
         """Prepare products of the new responses with `columns`."""
         raise TypeError(f"{type(self).__name__} keep the responses of the data.")
@@ -120,7 +134,30 @@ class Draws(ABC):
 
     def piece_sums(self, values: Array) -> PieceSums:
         """Prepare to add up each unit's `values` over the independent pieces of each replicate."""
-        return lambda batch: (values, self.unit_weights(batch), self.units.strata)
+        frequencies = self.units.frequencies
+        if frequencies is None:
+            return lambda batch: (values, self.unit_weights(batch), self.units.strata)
+        each = values / frequencies[:, None]
+        return lambda batch: (each, self.unit_weights(batch) * frequencies, self.units.strata)
+
+    def deletions(self, size: int, streams: Streams) -> "Draws | None":
+        """Return a jackknife of about `size` deletions, if these draws have one of their own."""
+        return None
+
+    @property
+    def lacking(self) -> Array:
+        """For a jackknife, the deletion that lacks each row."""
+        return self.units.of_rows
+
+    @property
+    def strata_of_deletions(self) -> Array | None:
+        """For a jackknife, the stratum of what each deletion lacks, if that is one unit."""
+        return None
+
+    @property
+    def keeps_every_row(self) -> bool:
+        """Whether rows are only reweighted, so that replicates understate what a rare one does."""
+        return self.reweights
 
     def nested(self, size: int, streams: Streams) -> "Draws | None":
         """Return `size` resamples of each replicate in turn, if a replicate can be resampled."""
@@ -316,6 +353,11 @@ class RowDraws(Draws):
     def can_nest(self) -> bool:
         """Whether a replicate is a sample like the data, which can be resampled in its turn."""
         return self.redraw is not None
+
+    @property
+    def strata_of_deletions(self) -> Array | None:
+        """For a jackknife, the stratum of what each deletion lacks, if that is one unit."""
+        return self.units.strata
 
     @property
     def keeps_positions(self) -> bool:

@@ -1,10 +1,12 @@
 """The jackknife, as one more source of draws."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from skboot._support.types import Array
+from skboot.schemes._counts import CountDeletions
 from skboot.schemes._draws import SMALL_COUNTS, Draws, RowDraws
 from skboot.schemes._streams import Purpose, Streams
 from skboot.schemes._units import Units
@@ -21,21 +23,25 @@ def _size(n_units: int, n_resamples: int, most: int) -> int:
     return min(max(-(-n_resamples // 20), 10), most)
 
 
-def jackknife(draws: Draws, n_resamples: int, streams: Streams, most: int) -> RowDraws:
+def jackknife(draws: Draws, n_resamples: int, streams: Streams, most: int) -> Draws:
     """Delete what `draws` take as independent: rows, groups, or disjoint blocks of a series."""
     n = draws.units.count
     if draws.blocks is None:
-        return _delete_units(draws.units, _size(n, n_resamples, most), streams)
+        units = draws.independent_units
+        size = _size(units.size, n_resamples, most)
+        return draws.deletions(size, streams) or _delete_units(units, size, streams)
     length = draws.blocks.sizes.max()
     size = _size(max(n // length, 2), n_resamples, most)
     return _delete_each(draws.units.cut(max(length, n // size, -(-n // most))))
 
 
-def _delete_units(units: Units, size: int, streams: Streams) -> RowDraws:
+def _delete_units(units: Units, size: int, streams: Streams) -> Draws:
     """Delete each unit in turn or, if there are many, random groups that are even in strata."""
-    if size == units.count:
-        return _delete_each(units)
     rng = streams.generator(Purpose.JACKKNIFE)
+    if units.frequencies is not None:
+        return CountDeletions.deal(units, size, rng)
+    if size == units.count:
+        return _delete_each(replace(units, other_way=None))
     order = np.concatenate([rng.permutation(members) for members in units.by_stratum])
     group = np.empty(units.count, dtype=np.intp)
     group[order] = np.arange(units.count) % size

@@ -18,6 +18,7 @@ class Parametric(Scheme):
     """
 
     name = "parametric"
+    _draws_counts = True
 
     def draw(self, data: SchemeInput, count: int, streams: Streams) -> ResponseDraws:
         """Return the draws of `count` replicates."""
@@ -38,6 +39,10 @@ class Parametric(Scheme):
                 concentration = weights / dispersion
                 drawn = rng.gamma(concentration, mean / concentration, shape)
                 return np.maximum(drawn, np.finfo(float).tiny)
+            if units.frequencies is not None:
+                chances = mean / mean.sum(axis=1, keepdims=True)
+                counts = rng.multinomial(units.frequencies, chances, shape[:2])
+                return counts[..., 1:] / units.frequencies[:, None]
             return (rng.random((*shape[:2], 1)) > mean.cumsum(axis=1)[:, :-1]).sum(axis=2)
 
         pages = streams.pages(simulate, mean.size)

@@ -60,6 +60,9 @@ class Purpose(IntEnum):
     JACKKNIFE = 1
     FOLDS = 3
     NESTED = 4
+    #: Under two-way clustering: the second way's multipliers, and resamples of the cells alone.
+    OTHER_WAY = 5
+    CELLS = 6
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,10 @@ class Streams:
         """Return generator number `index` of a purpose."""
         sequence = np.random.SeedSequence(self.entropy, spawn_key=(int(purpose), index))
         return np.random.Generator(np.random.SFC64(sequence))
+
+    def another(self, purpose: Purpose) -> "Streams":
+        """Return streams that are independent of these."""
+        return Streams(int(self.generator(purpose).integers(2**63)))
 
     def seeds(self, index: int, count: int) -> list[int]:
         """Return seeds for model number `index`. A hash takes a tenth of a generator's time."""

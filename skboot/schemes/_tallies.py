@@ -1,87 +1,109 @@
-"""The pairs bootstrap of data that have few distinct rows.
+"""Draws of rows that are made as the count of each, and listed only for a fit that needs that."""
 
-A resample is then no more than the count of each, and those counts are multinomial. So they are
-drawn from that law, at a cost that does not grow with the rows.
-"""
-
-from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from skboot._data.distinct import few_distinct
 from skboot._support.types import Array
-from skboot.schemes._draws import Draws, PieceSums, RowDraws
+from skboot.schemes._counts import Sampler
+from skboot.schemes._draws import SMALL_COUNTS, Draws, PieceSums, RowDraws
 from skboot.schemes._streams import Pages, Streams, stack
+from skboot.schemes._units import Units
 
-#: A count takes about as long to draw as this many rows.
-_ROWS_A_COUNT = 20
-_FEWEST_ROWS = 1000
+#: With fewer rows, drawing each is as fast.
+FEWEST_ROWS = 1000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TallyDraws(RowDraws):
-    """Row draws in which one row stands for all that are like it."""
+    """Row draws whose `tallies` hold each unit's count."""
 
-    _: KW_ONLY
-    #: Those rows, and the pages of their counts.
-    examples: Array
     tallies: Pages
+    #: If there are any, these rows alone have counts: each stands for all that are like it.
+    examples: Array | None = None
+    #: What drew the counts, which can also add up values faster than they would.
+    sampler: Sampler | None = None
 
     def unit_weights(self, batch: range) -> Array:
         """Count how often each replicate holds each unit."""
+        if self.examples is None:
+            return stack(self.tallies, batch)
         counts = np.zeros((len(batch), self.units.count), dtype=self.count_type)
         counts[:, self.examples] = stack(self.tallies, batch)
         return counts
 
-    def totals(self, batch: range, values: Array) -> Array:
-        """Add up the units' `values` in each replicate."""
-        return stack(self.tallies, batch).astype(float) @ values[self.examples]
+    def adding_up(self, values: Array) -> Callable[[range], Array]:
+        """Prepare to add up the units' `values` in each replicate."""
+        if self.sampler is None:
+            return partial(Draws.totals, self, values=values)
+        return self.sampler.adding_up(values if self.examples is None else values[self.examples])
+
+    @property
+    def adds_up_pages(self) -> bool:
+        """Whether that holds one page at a time."""
+        return self.sampler is not None
 
     def piece_sums(self, values: Array) -> PieceSums:
         """Prepare to add up each unit's `values` over the independent pieces of each replicate."""
+        if self.examples is None:
+            return super().piece_sums(values)
         return lambda batch: (values[self.examples], stack(self.tallies, batch), None)
+
+    def stacked_rows(self, batch: range) -> None:
+        """Return None, since the counts are at hand."""
 
     @property
     def n_summands(self) -> int:
         """The number of terms in each sum that `totals` or `piece_sums` forms."""
-        return len(self.examples)
+        return self.units.count if self.examples is None else len(self.examples)
 
 
-def tallied(draws: Draws, columns: list[Array], streams: Streams) -> Draws:
-    """Return plain pairs `draws` as tallies, if the `columns` that a statistic reads allow it."""
-    assert isinstance(draws, RowDraws)
-    n = draws.units.n_rows
-    kinds = None if n < _FEWEST_ROWS else _kinds(columns, n // _ROWS_A_COUNT)
-    if kinds is None:
-        return draws
-    sizes = np.bincount(kinds)
-    examples = np.empty(len(sizes), dtype=np.intp)
-    examples[kinds] = np.arange(n)
-    tallies = streams.pages(lambda rng, size: rng.multinomial(n, sizes / n, size), len(sizes))
+def listed(tallies: Pages, ids: Array) -> Pages:
+    """Return the pages that repeat `ids` so often, with one replicate each."""
 
     def pages(batch: range) -> Iterator[Array]:
         for page in tallies(batch):
-            yield from (examples.repeat(counts)[None] for counts in page)
+            yield from (ids.repeat(counts)[None] for counts in page)
 
-    settings: dict[str, Any] = vars(draws) | {"pages": pages, "count_type": np.int32}
-    return TallyDraws(**settings, examples=examples, tallies=tallies)
+    return pages
 
 
-def _kinds(columns: list[Array], most: int) -> Array | None:
-    """Number the distinct rows, unless there are over `most`."""
-    kinds = np.zeros(1, dtype=np.intp)
-    for table in columns:
-        for column in table.reshape(len(table), -1).T:
-            try:
-                if len(np.unique(column[: 2 * most])) > most:
-                    return None
-                levels = np.unique(column)
-            except TypeError:  # objects that have no order
-                return None
-            kinds = kinds * len(levels) + levels.searchsorted(column)
-            seen = np.unique(kinds)
-            if len(seen) > most:
-                return None
-            kinds = seen.searchsorted(kinds)
-    return kinds
+def tallied(draws: Draws, streams: Streams, columns: list[Array] | None = None) -> Draws:
+    """Return pairs `draws` of many rows as counts, for a statistic that takes those.
+
+    If it reads only some `columns`, rows that are alike in them get one count.
+    """
+    units = draws.units
+    if type(draws) is not RowDraws or units.stratified or units.count < FEWEST_ROWS:
+        return draws
+    distinct = None if columns is None or units.strata is not None else few_distinct(columns)
+    examples = None
+    if distinct is not None:
+        examples, frequencies = distinct
+        units = Units(len(examples), frequencies=frequencies)
+    sampler = Sampler(units, streams)
+    tallies = sampler.pages
+    settings: dict[str, Any] = vars(draws) | {
+        "pages": listed(tallies, np.arange(units.count) if examples is None else examples),
+        "count_type": SMALL_COUNTS if examples is None else np.int32,
+        "aligned": units.strata is None,
+    }
+    return TallyDraws(**settings, tallies=tallies, examples=examples, sampler=sampler)
+
+
+def part_of(whole: Draws, units: Units, members: Array) -> TallyDraws:
+    """Return what a subpopulation's units, its `members`, have in the `whole` sample's draws.
+
+    Their number then varies from one replicate to the next, as it does between samples.
+    """
+
+    def tallies(batch: range) -> Iterator[Array]:
+        yield whole.unit_weights(batch)[:, members]
+
+    pages = listed(tallies, np.arange(units.count))
+    draws = TallyDraws(units, whole.count, pages, whole.label, tallies=tallies)
+    return replace(draws, rescale=whole.rescale)

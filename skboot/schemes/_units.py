@@ -1,11 +1,14 @@
 """The things that are drawn: rows or groups of rows, within strata."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from skboot._data.sampling import Sampling
 from skboot._linalg.matrices import indicator
+from skboot._support.codes import crossed, first_rows
+from skboot._support.text import listing
 from skboot._support.types import Array, Matrix
 from skboot.schemes._streams import integers
 
@@ -24,38 +27,93 @@ class Units:
     stratified : bool
         Whether the strata belong to a sampling design, so that each is to yield its whole variance.
         Independent samples are strata too, but are resampled as each would be alone.
+    frequencies : ndarray of shape (n_rows,), optional
+        Where rows are the units, how many observations each stands for.
+    other_way : Units, optional
+        Under two-way clustering, the groups that cross these. They are the more numerous.
+    whole : tuple, optional
+        For a subpopulation, the units of the whole sample, and the positions of these among them.
     """
 
     n_rows: int
     codes: Array | None = None
     strata: Array | None = None
     stratified: bool = False
+    frequencies: Array | None = None
+    other_way: "Units | None" = None
+    whole: "tuple[Units, Array] | None" = None
+    #: For the summary: the number of rows, if they were counted, and how the input was read.
+    n_observations: int | None = None
+    remarks: tuple[str, ...] = ()
 
     @classmethod
-    def from_labels(cls, n_rows: int, groups: Array | None, strata: Array | None) -> "Units":
-        """Build units from each row's group and stratum, and check that they can be resampled."""
-        if groups is not None and strata is not None:
-            of_group = strata[np.unique(groups, return_index=True)[1]]
-            if (of_group[groups] != strata).any():
-                raise ValueError(
-                    "A group spans several strata. Give all rows of a group the same stratum."
-                )
-            strata = of_group
-        units = cls(n_rows, groups, strata, stratified=strata is not None and bool(strata.any()))
-        if min(map(len, units.by_stratum)) < 2:
-            noun = "sample (row)" if groups is None else "group"
-            if strata is None:
-                raise ValueError(f"The bootstrap needs 2 or more; got {units.count} {noun}.")
+    def of(cls, sampling: Sampling) -> "Units":
+        """Build the units of some rows, and check that they can be resampled."""
+        units = cls._unchecked(sampling)
+        noun = "sample (row)" if sampling.groups is None else "group"
+        if units.size < 2:
+            raise ValueError(f"The bootstrap needs 2 or more; got {units.size} {noun}.")
+        if sampling.whole is not None:
+            whole, rows = sampling.whole
+            design = cls.of(whole)
+            positions = design.of_rows[rows[units.first_rows]]
+            return replace(units, whole=(design, positions))
+        lonely = np.flatnonzero(units.stratum_sizes < 2)
+        if len(lonely) and "strata" not in sampling.labels:
+            raise ValueError(f"The bootstrap needs 2 or more in each sample; got 1 {noun}.")
+        if len(lonely):
+            assert sampling.strata is not None
+            names = listing(sampling.labels["strata"][first_rows(sampling.strata)[lonely]])
             raise ValueError(
-                f"A stratum holds 1 {noun}, so its variation cannot be estimated. "
-                "Merge it with a similar stratum."
+                f"A stratum holds 1 {noun}, so its variation cannot be estimated: {names}. Merge "
+                "it with a similar stratum or, if its unit was taken with certainty, use the units "
+                "within that as groups. For a subpopulation, keep all rows and give the others "
+                "sample_weight 0."
             )
         return units
+
+    @classmethod
+    def _unchecked(cls, sampling: Sampling) -> "Units":
+        groups = sampling.groups
+        strata = sampling.strata
+        others = sampling.other_groups
+        return cls(
+            sampling.n_rows,
+            groups,
+            strata if groups is None or strata is None else strata[first_rows(groups)],
+            stratified="strata" in sampling.labels and bool(np.any(strata)),
+            frequencies=sampling.frequencies if groups is None else None,
+            other_way=None if others is None else cls(sampling.n_rows, others),
+            n_observations=sampling.n_observations,
+            remarks=sampling.remarks,
+        )
 
     @cached_property
     def count(self) -> int:
         """The number of units."""
         return self.n_rows if self.codes is None else int(self.codes.max()) + 1
+
+    @cached_property
+    def size(self) -> int:
+        """The same, where a counted row is as many units as it stands for."""
+        return self.count if self.frequencies is None else int(self.frequencies.sum())
+
+    @cached_property
+    def first_rows(self) -> Array:
+        """The first row of each unit."""
+        return np.arange(self.n_rows) if self.codes is None else first_rows(self.codes)
+
+    @cached_property
+    def cells(self) -> "Units":
+        """Under two-way clustering, the rows that share both of their groups."""
+        assert self.other_way is not None
+        codes = crossed(self.of_rows, self.other_way.of_rows)
+        return replace(self, codes=codes, other_way=None)
+
+    @property
+    def of_rows(self) -> Array:
+        """The unit of each row."""
+        return np.arange(self.n_rows) if self.codes is None else self.codes
 
     @cached_property
     def by_stratum(self) -> list[Array]:
@@ -65,22 +123,24 @@ class Units:
     @property
     def df(self) -> float:
         """The degrees of freedom of a variance to which all units add alike."""
-        return float(max(self.count - len(self.by_stratum), 1))
+        return float(max(self.size - len(self.stratum_sizes), 1))
 
     @property
     def small_strata(self) -> bool:
         """Whether there are strata of fewer than ten units on average."""
-        return self.stratified and self.count < 10 * len(self.by_stratum)
+        return self.stratified and self.size < 10 * len(self.by_stratum)
 
     @cached_property
     def stratum_sizes(self) -> Array:
         """The number of units in each stratum."""
-        return np.array([len(members) for members in self.by_stratum])
+        if self.strata is None:
+            return np.array([self.size])
+        return np.bincount(self.strata, self.frequencies).astype(np.int64)
 
     @cached_property
     def sizes(self) -> Array:
         """The number of rows in each unit."""
-        return np.bincount(self.spread(np.arange(self.count)))
+        return np.bincount(self.of_rows)
 
     @cached_property
     def _indicator(self) -> Matrix:

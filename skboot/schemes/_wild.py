@@ -1,6 +1,7 @@
 """The wild bootstrap, of rows and of groups."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,19 @@ from skboot.schemes._response_draws import (
     RESIDUAL_FORMS,
     MultiplierDraws,
 )
-from skboot.schemes._streams import Pages, Streams, integers, random_words
+from skboot.schemes._streams import Pages, Purpose, Streams, integers, random_words
+from skboot.schemes._two_way import TwoWayMultipliers
+from skboot.schemes._units import Units
 
 _FEW_GROUPS = 12
+_GOLDEN = (1 + np.sqrt(5)) / 2
+_WEBB = np.outer([-1, 1], np.sqrt([0.5, 1, 1.5])).ravel()
+#: The values of each kind of multiplier, and their probabilities.
+_LAWS = {
+    "rademacher": (np.array([-1.0, 1.0]), np.full(2, 1 / 2)),
+    "mammen": (np.array([1 - _GOLDEN, _GOLDEN]), np.array([_GOLDEN, _GOLDEN - 1]) / np.sqrt(5)),
+    "webb": (_WEBB, np.full(6, 1 / 6)),
+}
 #: The bits of each byte as signs, packed in one word.
 _EIGHT_SIGNS = (2 * np.unpackbits(np.arange(256, dtype=np.uint8)) - 1).view(np.uint64)
 
@@ -39,6 +50,8 @@ class Wild(Scheme):
 
     name = "wild"
     _for_groups = "wild-cluster"
+    _draws_counts = True
+    _draws_two_ways = True
 
     def __init__(self, weights: str = "auto", residuals: str = "hc3"):
         self.weights = weights
@@ -58,31 +71,44 @@ class Wild(Scheme):
         width = units.count
         kind = self.weights
         if kind == "auto":
-            kind = "webb" if width <= _FEW_GROUPS else "rademacher"
-        pages = streams.pages(partial(_MULTIPLIERS[kind], width=width), width)
+            kind = "webb" if units.size <= _FEW_GROUPS else "rademacher"
+        pages = _multipliers(kind, units, streams)
         exhaustive = self.grouped and kind == "rademacher" and width < int(count).bit_length()
         if exhaustive:
             kind = "all rademacher"
             count = 2**width
             pages = _all_signs(width)
-        label = f"{self.name} ({kind} weights, {self.form} residuals)"
-        residuals = pilot.residuals(self.form)
-        return MultiplierDraws(
+        settings = f"{kind} weights, {self.form} residuals"
+        signs = kind == "rademacher" and units.frequencies is None
+        draws = MultiplierDraws(
             units,
             count,
             pages,
-            label,
+            f"{self.name} ({settings})",
             pilot.fitted,
-            residuals,
+            pilot.residuals(self.form),
             self.form,
             exhaustive=exhaustive,
-            signs=kind == "rademacher",
+            signs=signs,
+        )
+        if (other := units.other_way) is None:
+            return draws
+        design, moves = pilot.two_way_moves(self.form)
+        label = f"{self.name} (two ways, {width} x {other.count} groups, {settings})"
+        of_other = kind.removeprefix("all ")
+        return TwoWayMultipliers(
+            **vars(replace(draws, label=label)),
+            other_pages=_multipliers(of_other, other, streams.another(Purpose.OTHER_WAY)),
+            design=design,
+            moves=moves,
         )
 
 
 @public("skboot.schemes")
 class WildCluster(Wild):
     """Multiply all residuals of a group by one random number. Needs ``groups``.
+
+    Least squares may have two columns of them.
 
     Parameters
     ----------
@@ -101,19 +127,33 @@ class WildCluster(Wild):
         super().__init__(weights, residuals)
 
 
+def _multipliers(kind: str, units: Units, streams: Streams) -> Pages:
+    """Return each unit's multiplier or, for a counted row, the mean of its observations'."""
+    frequencies = units.frequencies
+    width = units.count
+    if frequencies is None:
+        return streams.pages(partial(_MULTIPLIERS[kind], width=width), width)
+
+    def means(rng: np.random.Generator, size: int) -> Array:
+        if kind == "normal":
+            return _normal(rng, size, width) / np.sqrt(frequencies)
+        points, chances = _LAWS[kind]
+        return rng.multinomial(frequencies, chances, (size, width)) @ points / frequencies
+
+    return streams.pages(means, width)
+
+
 def _rademacher(rng: np.random.Generator, size: int, width: int) -> Array:
     signs = _EIGHT_SIGNS.take(random_words(rng, size * width).view(np.uint8)).view(np.int8)
     return signs[: size * width].reshape(size, width)
 
 
 def _mammen(rng: np.random.Generator, size: int, width: int) -> Array:
-    golden = (1 + np.sqrt(5)) / 2
-    return (rng.random((size, width)) >= golden / np.sqrt(5)) * np.sqrt(5) + (1 - golden)
+    return (rng.random((size, width)) >= _GOLDEN / np.sqrt(5)) * np.sqrt(5) + (1 - _GOLDEN)
 
 
 def _webb(rng: np.random.Generator, size: int, width: int) -> Array:
-    points = np.sqrt([0.5, 1, 1.5])
-    return np.concatenate([-points, points])[integers(rng, 6, (size, width))]
+    return _WEBB[integers(rng, 6, (size, width))]
 
 
 def _normal(rng: np.random.Generator, size: int, width: int) -> Array:

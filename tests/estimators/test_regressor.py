@@ -81,7 +81,7 @@ def test_units_and_origin_change_no_inference(seed, p, scheme):
         {"gram._STORED_CELLS": 0, "gram._WIDE": 0},
         {"matrices._SMALL_CELLS": 0},
         {"errors._PIECE_CELLS": 70},
-        {"errors._PIECE_CELLS": 70, "errors._STORED_CELLS": 0, "wild_t._STORED_CELLS": 0},
+        {"errors._PIECE_CELLS": 70, "errors._STORED_CELLS": 0, "wild_t.STORED_CELLS": 0},
     ],
 )
 def test_the_paths_for_large_data_agree(linear, monkeypatch, scheme, limits):

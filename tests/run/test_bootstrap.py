@@ -340,7 +340,7 @@ X10 = np.arange(10.0)
         (X10, np.mean, {"scheme": "cluster", "groups": [1] * 10}, "1 group"),
         (X10, np.mean, {"scheme": "cluster", "groups": [1, 2] * 4 + [np.nan] * 2}, "missing"),
         (X10, np.mean, {"scheme": "cluster", "groups": ["a", "b"] * 4 + [None] * 2}, "missing"),
-        (X10, np.mean, {"scheme": "cluster", "groups": X10 // 2, "strata": X10 % 2}, "spans"),
+        (X10, np.mean, {"scheme": "cluster", "groups": X10 // 2, "strata": X10 > 4}, "spans"),
         (X10, np.mean, {"strata": X10 > 0}, "stratum holds 1"),
         (X10, np.mean, {"strata": [1, 2]}, "one label for each"),
         (X10, np.mean, {"scheme": Block(10)}, "below the 10 rows"),

@@ -1,0 +1,1 @@
+"""The one model that skboot adds to scikit-learn's: least squares with effects absorbed."""
