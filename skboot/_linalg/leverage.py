@@ -81,6 +81,12 @@ class Leverage:
             along = vectors.mT @ scaled[rows]
             if without is None:
                 change = (inflation(leverage, power) - 1) * along
+            elif power == 1 and leverage.max() < SATURATED:
+                # Leaving out one direction is an update of rank one (Sherman and Morrison).
+                lost = (coordinates @ without)[..., None]
+                scaled_lost = lost / (1 - leverage)
+                update = scaled_lost @ (scaled_lost.mT @ along) / (1 + lost.mT @ scaled_lost)
+                change = along * leverage / (1 - leverage) - update
             else:
                 lost = (coordinates @ without)[..., None]
                 rest, axes = np.linalg.eigh(leverage * np.eye(lost.shape[1]) - lost * lost.mT)

@@ -43,7 +43,8 @@ class LinearPredictor:
     def df(self, X: Table) -> Array:
         """Return each contrast's degrees of freedom."""
         source = self.coefficients.source
-        assert source is not None
+        if source is None:
+            return np.full(len(self.weights(X)), np.min(self.coefficients.df))
         return source.calibrator.df(self.weights(X))
 
     def evidence(self, X: Table, own: Evidence | None) -> Evidence:

@@ -117,7 +117,8 @@ def resample(
         options = replace(options, n_resamples=count)
     deletions = deletions or delete(options)
     centring = Centring(draws.rescale, recentre)
-    values = shrunk(batch, solver, draws, options) if two_way else None
+    in_two_ways = shrunk(batch, solver, draws, options) if two_way else None
+    values = None if in_two_ways is None else in_two_ways.values
     raw = (batch if values is None else replace(batch, values=values)).as_values()
     evidence = Evidence(
         observed=solver.observed,
@@ -143,6 +144,10 @@ def resample(
         evidence = with_nested_se(evidence, solver, draws, options)
     if solver.linear is None and n_own is not None:
         evidence, extra = evidence.take(slice(n_own)), evidence.take(slice(n_own, None))
+
+    if in_two_ways is not None:
+        evidence = in_two_ways.with_df(evidence, slice(n_own))
+        extra = extra and in_two_ways.with_df(extra, slice(n_own, None))
 
     provenance = Provenance(
         scheme=draws.label,

@@ -1,7 +1,11 @@
 """Bringing the pigeonhole bootstrap's replicates to the variance of two-way clustering."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
+from skboot._inference.evidence import Evidence
 from skboot._inference.values import centre
 from skboot._linalg.two_way import kept_share, shrinkage
 from skboot._run.options import Options
@@ -16,7 +20,25 @@ from skboot.schemes._streams import Purpose
 _FOR_COVARIANCE = 15
 
 
-def shrunk(batch: Batch, solver: Solver, draws: Draws, options: Options) -> Array:
+class Shrunk(NamedTuple):
+    """Replicates at the right variance."""
+
+    values: Array
+    #: The share of each component's variance that independent cells would have, and their number.
+    share_of_cells: Array
+    cells_df: float
+
+    def with_df(self, evidence: Evidence, columns: slice) -> Evidence:
+        """Raise the degrees of freedom toward the cells', where those make up the variance.
+
+        The groups' own variances hold the cells' too, so their noise fades only near the end.
+        """
+        weight = self.share_of_cells[columns] ** 4
+        df = 1 / ((1 - weight) / evidence.df + weight / self.cells_df)
+        return replace(evidence, df=df, source=None)
+
+
+def shrunk(batch: Batch, solver: Solver, draws: Draws, options: Options) -> Shrunk:
     """Return the replicates' values, without the variance between cells that they hold twice over.
 
     A second run, which draws the cells alone, measures it. For a sum over G x H groups, the
@@ -41,7 +63,10 @@ def shrunk(batch: Batch, solver: Solver, draws: Draws, options: Options) -> Arra
     if _FOR_COVARIANCE * whole.sum() <= draws.count:
         matrix = shrinkage(drawn[:, whole], cell[:, whole], factor, factor + 1)
         moved[:, whole] = deviations[:, whole] @ matrix
-    return np.where(np.isfinite(origin), origin + moved, batch.values)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        shares = (cell**2).sum(axis=0) / (_scaled(moved) ** 2).sum(axis=0)
+    values = np.where(np.isfinite(origin), origin + moved, batch.values)
+    return Shrunk(values, np.clip(np.nan_to_num(shares), 0, 1), draws.units.df)
 
 
 def _scaled(values: Array) -> Array:
