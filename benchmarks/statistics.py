@@ -51,7 +51,7 @@ def workloads():
     bits = (1.0 * (RNG.random(5_000_000) < 0.1),)
     yield row("Mean of 0s and 1s, n = 5,000,000", 1 / 3, bits, np.mean, "mean", 1999)
     x = RNG.lognormal(size=200_000)
-    name, _, time, timers = row("Median, n = 200,000", 1, (x,), np.median, "median", 1999)
+    name, _, time, timers = row("Median, n = 200,000", 1, (x,), np.median, "quantile", 1999)
     yield (
         name,
         1,

@@ -20,8 +20,11 @@ from skboot.schemes._streams import Purpose, Streams, integers, stack
 from skboot.schemes._units import Units
 
 _MOST_DEALT = 2**22
-_BY_COLUMN = 6
-_CACHED = 2**16
+#: Up to this many columns, a product for each is faster than one for all.
+_BY_COLUMN = 4
+_CACHED = 2**17
+#: Light counts take a byte each, so a page holds so many more of them.
+_LIGHT_A_CELL = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +147,7 @@ class Sampler:
         self.fewer = int(units.stratified)
         self.width = units.count
         self.n_terms = sum(len(law.heavy) + law.n_light for law in self.laws)
-        # A page holds eight times as many of the light counts, which take a byte each.
-        self.cells = max(sum(len(law.heavy) + law.n_light // 8 for law in self.laws), 1)
+        self.cells = max(sum(len(law.heavy) + law.n_light // _LIGHT_A_CELL for law in self.laws), 1)
 
     def pages(self, batch: range) -> Iterator[Array]:
         """Yield the pages of the rows' counts."""
@@ -198,15 +200,13 @@ class _Sums:
     def __call__(self, counts: Array, totals: Array) -> Array:
         sums = np.outer(totals, self.first)
         n, width = self.values.shape
-        if sparse.issparse(self.values) or not 0 < width <= _BY_COLUMN:
-            sums[:, self.varies] = weighted_sums(counts, self.values)
-            return sums
-        # Pieces stay in the cache, where a product for each column beats one for so few.
+        if sparse.issparse(self.values):
+            return weighted_sums(counts, self.values)
         found = np.zeros((width, len(counts)))
-        for rows in chunks(n, 1, _CACHED // 4):
-            for some in chunks(len(counts), min(n, _CACHED // 4), _CACHED):
-                piece = counts[some, rows].astype(float)
-                found[:, some] += np.matmul(piece, self.values.T[:, rows, None])[..., 0]
+        for rows in chunks(n if width else 0, len(counts), _CACHED):
+            floats = counts[:, rows].astype(float)
+            columns = self.values[rows].T
+            found += [*map(floats.dot, columns)] if width <= _BY_COLUMN else columns.dot(floats.T)
         sums[:, self.varies] = found.T
         return sums
 

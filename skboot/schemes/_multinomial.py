@@ -88,11 +88,10 @@ def _poisson(rng: np.random.Generator, mean: float, size: int, width: int) -> Ar
     """Draw Poisson counts, with 16 random bits for each four."""
     table, n_common, rest, shares = _table(mean)
     numbers = random_words(rng, 4 * size * width).view("<u2")
-    fours = np.empty(len(numbers), dtype=np.uint32)
-    for start in range(0, len(numbers), 2**16):  # in pieces that stay in the cache
-        table.take(numbers[start : start + 2**16], out=fours[start : start + 2**16], mode="wrap")
+    fours = table.take(numbers, mode="wrap")
     rare = np.flatnonzero(numbers >= n_common)
-    fours[rare] = rest[shares.searchsorted(rng.random(len(rare)))]
+    rng.shuffle(rare)  # so that the search, which is faster in order, may be
+    fours[rare] = rest[shares.searchsorted(np.sort(rng.random(len(rare))))]
     return fours.view(np.uint8).reshape(size, width)
 
 
