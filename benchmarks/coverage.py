@@ -312,7 +312,7 @@ STUDIES = {
             panels.two_ways,
             [[name], list(panels.DEPENDENCE), [(10, 10), (30, 10), (50, 20)]],
         )
-        for name in ("wild", "least-squares", "Poisson", "mean")
+        for name in ("wild", "least-squares", "Poisson", "mean", "absorbed", "absorbed-wild")
     },
     "differences": (panels.differences, [["wild-cluster", "cluster"], [15, 50], [4, 8]]),
     "few": (few_replicates, [FEW, [2, 3, 5, 10, 20, 35, 50]]),

@@ -133,7 +133,10 @@ def two_ways(rng, estimate, dependence, shape):
     y, model = 0.3 * X[:, 0] + e, None
     if estimate == "Poisson":
         y, model = rng.poisson(np.exp(0.3 * X[:, 0] + e / 2)), PoissonRegressor(alpha=0)
-    settings["scheme"] = "wild-cluster" if estimate == "wild" else "cluster"
+    if "absorbed" in estimate:
+        X, model = np.c_[X, groups], FixedEffectsRegression([2, 3])
+        y = 0.3 * X[:, 0] + e + X[:, 0] * (noise() - noise()) / 2 * (dependence != "none")
+    settings["scheme"] = "wild-cluster" if "wild" in estimate else "cluster"
     wrapper = BootstrapRegressor(model, keep_estimators=False, **settings).fit(X, y, groups=groups)
     return 0.3, {"true width": wrapper.coef_[0], "auto": wrapper.conf_int()[0]}
 

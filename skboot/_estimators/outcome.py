@@ -126,9 +126,8 @@ def _calibrated(
     full: FullFit, statistic: UserStatistic, run: Run, own: Evidence, terms: Evidence
 ) -> Evidence:
     """Give a statistic of a linear model the calibration of its expansion in the coefficients."""
-    own = run.described(
-        own, Traits(Rule.IRREGULAR if own.estimate_se is None else Rule.COEFFICIENTS)
-    )
+    rule = Rule.IRREGULAR if own.estimate_se is None else Rule.COEFFICIENTS
+    own = run.described(own, Traits(rule, arbitrary=statistic.reads_data))
     if full.linear is None:
         return own
     model = deepcopy(full.fit.model)
@@ -142,6 +141,14 @@ def _calibrated(
             return np.full(len(own.estimate), np.nan)
 
     with muted(Warning), np.errstate(all="ignore"):
+        if statistic.reads_data and not run.draws.replaces_responses:
+            # What varies with the rows themselves is a plain statistic of them.
+            first = run.batch.values[:5]
+            n_terms = len(full.terms.names)
+            fixed_rows = [of_coefficients(np.nan_to_num(row[:n_terms])) for row in first]
+            if not np.allclose(fixed_rows, first[:, n_terms:], rtol=1e-6, atol=0, equal_nan=True):
+                plain = Rule.STATISTIC if run.draws.can_nest else rule
+                return run.described(own, Traits(plain, arbitrary=True))
         return with_expansion(terms, own, of_coefficients)
 
 

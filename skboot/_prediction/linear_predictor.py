@@ -41,11 +41,15 @@ class LinearPredictor:
         )
 
     def df(self, X: Table) -> Array:
-        """Return each contrast's degrees of freedom."""
+        """Return the degrees of freedom of each row's contrast."""
+        return self.df_of(self.weights(X))
+
+    def df_of(self, weights: Array) -> Array:
+        """Return those of any contrasts. If nothing calibrates them, they are the terms' least."""
         source = self.coefficients.source
-        if source is None:
-            return np.full(len(self.weights(X)), np.min(self.coefficients.df))
-        return source.calibrator.df(self.weights(X))
+        if source is None or not len(weights):
+            return np.full(len(weights), np.min(self.coefficients.df))
+        return source.calibrator.df(weights)
 
     def evidence(self, X: Table, own: Evidence | None) -> Evidence:
         """Return the evidence for the contrasts.

@@ -195,7 +195,8 @@ def _check_can_nest(draws: Draws) -> None:
     if not draws.can_nest:
         raise ValueError(
             f"Studentizing is not available for this fit under the scheme {draws.label}. Use "
-            "scheme='pairs', 'cluster' or 'block', or leave out studentize=True and se=."
+            "scheme='pairs', 'cluster' (in one way) or 'block' on the whole sample, or leave out "
+            "studentize=True and se=."
         )
 
 

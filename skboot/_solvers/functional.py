@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -105,15 +106,22 @@ class SumsSolver(MeansSolver):
 class WeightsSolver(Solver):
     """Evaluates any other function of the rows' weights, or a faster one of their numbers."""
 
-    def __init__(self, estimate: Array, of_weights: Function, of_rows: Function | None, cells: int):
+    def __init__(
+        self,
+        estimate: Array,
+        of_weights: Function,
+        of_rows: Function | None,
+        shape: tuple[int, ...],
+    ):
         self.observed = Values(estimate[None])
         self.of_weights = of_weights
         self.of_rows = of_rows
-        self.cells = cells
+        self.shape = shape
 
     def task(self, draws: Draws, *, with_se: bool = False) -> Task:
         """Return the task for `draws`."""
-        return Task(partial(self._compute, draws), batch_size(32 * self.cells), 200 * self.cells)
+        size = batch_size(24 * self.shape[0])  # the columns are taken one at a time
+        return Task(partial(self._compute, draws), size, 200 * prod(self.shape))
 
     def quickest(self, draws: Draws, streams: Streams) -> Draws:
         """Return counts in place of rows, where they are many."""
@@ -153,7 +161,7 @@ class QuantileSolver(WeightsSolver):
         self.combine = combine
         sizes = [len(x) if counts is None else int(counts.sum()) for x, counts in samples]
         estimate = self._at(np.array([[ranks_of(levels, n) - 1 for n in sizes]]))[0]
-        super().__init__(estimate, of_weights, of_rows, sum(len(x) for x, _ in samples))
+        super().__init__(estimate, of_weights, of_rows, (sum(len(x) for x, _ in samples),))
 
     def quickest(self, draws: Draws, streams: Streams) -> Draws:
         """Return the quantiles' ranks in place of rows, where those are many."""

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Self
 
 import numpy as np
@@ -147,7 +146,7 @@ class OfWeights(WeightedForm):
         """Return its solver, given the row numbers of each sample, and any weights of the rows."""
         if weights is not None:
             return self.weighted(weights).solver(spans)
-        return WeightsSolver(self.on_data(), self.function, self.of_rows, prod(self.shape))
+        return WeightsSolver(self.on_data(), self.function, self.of_rows, self.shape)
 
     def of_weights(self, weights: Array) -> Array:
         """Map weights of shape (b, n_rows) to values of shape (b, n_components)."""

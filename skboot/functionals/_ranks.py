@@ -1,6 +1,7 @@
 """Functions of the distribution function: quantiles, and that function itself."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,9 +14,11 @@ from skboot._inference.components import Components
 from skboot._inference.traits import Rule, Traits
 from skboot._support.types import Array
 from skboot.functionals._base import Functional
-from skboot.functionals._forms import Combine, OfQuantiles, OfWeights
+from skboot.functionals._forms import OfQuantiles, OfWeights
 from skboot.schemes._draws import Draws
 from skboot.schemes._ranks import ranks_of
+
+_SCOUTS = 6
 
 
 class _Ranked(Functional):
@@ -44,35 +47,28 @@ class _Ranked(Functional):
 
     def bind(self, *samples: Array) -> OfWeights:
         (x,) = samples
-        sorted_once = _Sorted(self, x)
+        sorted_once = _Sorted(x)
 
         def evaluate(weights: Array) -> Array:
-            total = np.int32 if weights.dtype.kind in "iu" else float
-            columns = [
-                read(weights.take(order, axis=1).astype(total).cumsum(axis=1, dtype=total))
-                for read, order in sorted_once.readers
-            ]
+            columns = list(self.of_columns(weights, sorted_once.columns))
             return np.stack(columns, axis=-1).reshape(len(weights), -1)
 
         return OfWeights(evaluate, x.shape)
 
     @abstractmethod
-    def reader(self, ordered: Array) -> Combine:
-        """Return the function from cumulative weights to the statistic at each point."""
+    def of_columns(self, weights: Array, columns: list[tuple[Array, Array]]) -> Iterator[Array]:
+        """Yield the statistic at each point, given each column's sorted values and their rows."""
 
 
 class _Sorted:
     """Sorts the columns when that is first needed, which for drawn ranks it never is."""
 
-    def __init__(self, functional: _Ranked, x: Array):
-        self.functional = functional
+    def __init__(self, x: Array):
         self.x = x
 
     @cached_property
-    def readers(self) -> list[tuple[Combine, Array]]:
-        orders = np.argsort(self.x, axis=0).T
-        pairs = zip(self.x.T, orders, strict=True)
-        return [(self.functional.reader(column[order]), order) for column, order in pairs]
+    def columns(self) -> list[tuple[Array, Array]]:
+        return [(column[order := np.argsort(column)], order) for column in self.x.T]
 
     @cached_property
     def ranks(self) -> tuple[Array, Array]:
@@ -91,16 +87,15 @@ class _Quantile(_Ranked):
         # Rescaled subsamples do reach beyond the data.
         return Traits(arbitrary=True, allowances=far if draws.fraction == 1 else [])
 
-    def reader(self, ordered: Array) -> Combine:
-        def read(cumulative: Array) -> Array:
-            total = cumulative[:, -1:]
-            mass = total * self.points.ravel()
-            fuzz = 1e-13 * total
-            low = first_reaching(cumulative.T, np.maximum(mass - fuzz, fuzz).T).T
-            high = first_reaching(cumulative.T, np.minimum(mass + fuzz, total - fuzz).T).T
-            return (ordered[low] + ordered[high]) / 2
-
-        return read
+    def of_columns(self, weights: Array, columns: list[tuple[Array, Array]]) -> Iterator[Array]:
+        floats = weights.astype(float, copy=False)
+        total = floats.sum(axis=1, keepdims=True)
+        mass = total * self.points.ravel()
+        fuzz = 1e-12 * total
+        masses = np.hstack([np.maximum(mass - fuzz, fuzz), np.minimum(mass + fuzz, total - fuzz)])
+        for ordered, order in columns:
+            low, high = np.split(ordered[_reaching(floats, order, masses)], 2, axis=1)
+            yield np.where(total > 0, (low + high) / 2, np.nan)
 
     def bind(self, *samples: Array) -> OfWeights:
         form = super().bind(*samples)
@@ -110,7 +105,7 @@ class _Quantile(_Ranked):
         return OfQuantiles(
             form.function,
             form.shape,
-            partial(self._of_rows, _Sorted(self, x)) if self.points.size == 1 else None,
+            partial(self._of_rows, _Sorted(x)) if self.points.size == 1 else None,
             columns=[x[:, 0]],
             levels=self.points.ravel(),
             combine=lambda quantiles: quantiles[:, 0],
@@ -130,9 +125,35 @@ class _Ecdf(_Ranked):
     def traits(self, samples: Samples, draws: Draws) -> Traits:
         return Traits(Rule.IRREGULAR, bounds=(0.0, 1.0), one_scale=True)
 
-    def reader(self, ordered: Array) -> Combine:
-        counts = np.searchsorted(ordered, self.points.ravel(), side="right")
-        return lambda cumulative: cumulative[:, counts - 1] * (counts > 0) / cumulative[:, -1:]
+    def of_columns(self, weights: Array, columns: list[tuple[Array, Array]]) -> Iterator[Array]:
+        kind = float if weights.dtype.kind == "f" else np.int32
+        for ordered, order in columns:
+            cumulative = weights.take(order, axis=1).astype(kind).cumsum(axis=1, dtype=kind)
+            counts = np.searchsorted(ordered, self.points.ravel(), side="right")
+            yield cumulative[:, counts - 1] * (counts > 0) / cumulative[:, -1:]
+
+
+def _reaching(weights: Array, order: Array, masses: Array) -> Array:
+    """Find where each row of weights, taken in this `order`, first reaches each of its masses.
+
+    A few rows show where to look. For the others, all before that stretch is one sum.
+    """
+
+    def among(rows: Array | slice, stretch: slice, before: Array | float = 0.0) -> Array:
+        cumulative = weights[rows].take(order[stretch], axis=1).cumsum(axis=1)
+        return first_reaching(cumulative.T, (masses[rows] - before).T).T
+
+    if len(weights) <= 2 * _SCOUTS:
+        return np.minimum(among(slice(None), slice(None)), len(order) - 1)
+    seen = among(slice(_SCOUTS), slice(None))
+    margin = int(np.ptp(seen, axis=0).max()) + 2
+    start, stop = max(seen.min() - margin, 0), min(seen.max() + margin, len(order))
+    earlier = np.bincount(order[:start], minlength=len(order)).astype(float)
+    before = weights.dot(earlier)[:, None]
+    found = start + among(slice(None), slice(start, stop), before)
+    beyond = np.flatnonzero(((found == stop) | (masses <= before)).any(axis=1))
+    found[beyond] = among(beyond, slice(None))
+    return np.minimum(found, len(order) - 1)
 
 
 def first_reaching(cumulative: Array, mass: Array) -> Array:

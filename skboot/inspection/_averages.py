@@ -76,8 +76,7 @@ def _calibrated(predictor: LinearPredictor, values: Evidence, derivatives: Array
         scatters = (np.diff(in_order, axis=0) < -1e3 * values.ties()).any(axis=0)
         apart |= scatters
         df = np.broadcast_to(values.df, len(weights)).copy()
-        assert coefficients.source is not None
-        df[scatters] = coefficients.source.calibrator.df(weights[scatters]) if scatters.any() else 0
+        df[scatters] = predictor.df_of(weights[scatters])
         rule = Rule.CURVE if apart.any() else values.traits.rule
         values = replace(values, df=df, traits=replace(values.traits, rule=rule))
     found = derive.with_derivatives(

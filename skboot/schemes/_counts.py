@@ -23,8 +23,6 @@ _MOST_DEALT = 2**22
 #: Up to this many columns, a product for each is faster than one for all.
 _BY_COLUMN = 4
 _CACHED = 2**17
-#: Light counts take a byte each, so a page holds so many more of them.
-_LIGHT_A_CELL = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +145,8 @@ class Sampler:
         self.fewer = int(units.stratified)
         self.width = units.count
         self.n_terms = sum(len(law.heavy) + law.n_light for law in self.laws)
-        self.cells = max(sum(len(law.heavy) + law.n_light // _LIGHT_A_CELL for law in self.laws), 1)
+        # Each page costs some calls for each stratum, so it holds more than one of rows does.
+        self.cells = max(sum(len(law.heavy) // 4 + law.n_light // 8 for law in self.laws), 1)
 
     def pages(self, batch: range) -> Iterator[Array]:
         """Yield the pages of the rows' counts."""
