@@ -64,7 +64,7 @@ def with_few_effects_as_columns(fit: LeastSquares, ways: list[Array | None]) -> 
     columns = (effects.demean(columns) if effects else columns) / scale
     values, vectors = np.linalg.eigh(columns.T @ (basis.weights[:, None] * columns))
     real = values > 1e-10
-    extra = np.count_nonzero(real)
+    extra = int(real.sum())
     wider = replace(
         basis,
         features=np.hstack(

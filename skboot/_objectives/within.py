@@ -23,17 +23,17 @@ class WithinDesign(Design):
     fit: LeastSquares
 
     @property
-    def X(self) -> Array:  # type: ignore[override]
+    def X(self) -> Array:
         """The demeaned regressors."""
         return self.fit.X
 
     @property
-    def basis(self) -> Basis:  # type: ignore[override]
+    def basis(self) -> Basis:
         """Their basis, which knows the effects."""
         return self.fit.basis
 
     @property
-    def least_squares(self) -> LeastSquares:  # type: ignore[override]
+    def least_squares(self) -> LeastSquares:
         """The fit."""
         return self.fit
 
@@ -67,7 +67,7 @@ class Within(Objective):
         self.design = replace(self.design, fit=with_few_effects_as_columns(self._all_swept, ways))
 
     @property
-    def basis(self) -> Basis:  # type: ignore[override]
+    def basis(self) -> Basis:
         """The basis of the design."""
         return self.design.basis
 

@@ -130,7 +130,7 @@ def _studentizer(
             fit.residuals,
             draws.units.of_rows,
             len(fit.y),
-            other and other.codes,
+            None if other is None else other.codes,
             basis.effects.levels if basis.effects else [],
         )
     by_grams = (

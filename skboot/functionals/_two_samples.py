@@ -97,7 +97,7 @@ class Comparison(Functional):
         ):
             return traits
         has_logarithm = (
-            all(np.all(self._of_one(*one.tables, one.weights) > 0) for one in each)
+            all(np.all(self._of_one(one.tables[0], one.weights) > 0) for one in each)
             and draws.rescale <= 1
         )
         return replace(traits, bounds=(0.0, np.inf), log_scale=has_logarithm)
