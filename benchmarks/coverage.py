@@ -283,6 +283,24 @@ FEW = [
     *("band 100", "simultaneous 300", "ratio 100", "mean, normal 20", "mean, log-normal 200"),
     *("median, normal 100", "own correlation, normal 50"),
 ]
+
+
+def indirect_effect(x, m, y, axis):
+    """Multiply the slope of m on x by that of y on m, given x."""
+    x, m, y = (v - v.mean(axis, keepdims=True) for v in (x, m, y))
+    first = (x * m).sum(axis) / (x * x).sum(axis)
+    rest = m - np.expand_dims(first, axis) * x
+    return first * (rest * y).sum(axis) / (rest * rest).sum(axis)
+
+
+def mediation(rng, slopes):
+    x, noise, more = rng.normal(size=(3, 100))
+    m = slopes[0] * x + noise
+    data = x, m, slopes[1] * m + more
+    result = bootstrap(data, indirect_effect, paired=True, n_resamples=B, random_state=rng)
+    return np.prod(slopes), {"true width": result.estimate} | by_method(result)
+
+
 STUDIES = {
     "pairs": (least_squares("pairs"), [ROWS, [25, 100]]),
     "wild": (least_squares("wild"), [ROWS, [25, 100]]),
@@ -315,6 +333,7 @@ STUDIES = {
         for name in ("wild", "least-squares", "Poisson", "mean", "absorbed", "absorbed-wild")
     },
     "differences": (panels.differences, [["wild-cluster", "cluster"], [15, 50], [4, 8]]),
+    "mediation": (mediation, [[(0, 0.39), (0.14, 0.14), (0.14, 0.39), (0.39, 0.39)]]),
     "few": (few_replicates, [FEW, [2, 3, 5, 10, 20, 35, 50]]),
     "simultaneous": (simultaneous, [["pairs", "wild", "ecdf"], [50, 300]]),
     "joint-tests": (joint_tests, [["pairs", "wild"], [30, 100, 300]]),
