@@ -1,19 +1,17 @@
 """Coverage and speed of marginal effects, partial dependence and permutation importance."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import special
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from benchmarks.designs import UNPENALISED_LOGISTIC
-from benchmarks.models import simulate, wrap
+from benchmarks.models import wrap
 from benchmarks.report import print_table
-from benchmarks.timing import peak_megabytes, seconds, show
 from skboot.inspection import marginal_effects, partial_dependence, permutation_importance
 
 GRID = np.linspace(-1.5, 1.5, 7)
@@ -99,36 +97,3 @@ def effects(n_samples):
     ]
     cells = [[*row[:2], *(f"{share:.1f}" for share in row[2:])] for row in rows]
     print_table(f"Effects: mean gap {gap:.1f} without the last column", header, cells)
-
-
-def speed():
-    def rows():
-        for model in (LinearRegression(), LogisticRegression()):
-            for shape in [(2_000, 10), (20_000, 10)]:
-                X, y = simulate(*shape, model)
-                fitted = wrap(model).fit(X, y)
-                calls = [
-                    partial(marginal_effects, fitted, X),
-                    partial(partial_dependence, fitted, X, 0),
-                    partial(permutation_importance, fitted, X, y),
-                ]
-                times = [seconds(lambda call=call: call().conf_int(), 0.3) for call in calls]
-                peak = max(map(peak_megabytes, calls))
-                fit = seconds(partial(fitted.fit, X, y), 0.3)
-                yield [
-                    type(model).__name__,
-                    f"{shape[0]:,}",
-                    *map(show, [fit, *times]),
-                    f"{peak:.0f}",
-                ]
-
-    header = [
-        "Model, 10 columns",
-        "Rows",
-        "Fit",
-        "All effects",
-        "One dependence",
-        "All importances",
-        "Peak MB",
-    ]
-    print_table("Effects", header, rows())

@@ -1,23 +1,19 @@
-"""Coverage of validated scores and of curves' bands, and the speed of metrics."""
+"""Coverage of validated scores and of curves' bands."""
 
-import os
 import warnings
-from functools import partial
 from itertools import product
 from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import special
-from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.report import print_table
-from benchmarks.timing import seconds, show
-from skboot import bootstrap_curve, bootstrap_metric, bootstrap_validate
+from skboot import bootstrap_curve, bootstrap_validate
 from skboot._evaluation.held_out import deal_folds
 from skboot._evaluation.scorers import Scorer
 
@@ -131,48 +127,3 @@ def curves(n_samples):
         )
     header = ["Curve", "Rows", "AUC", "Prevalence", "Pointwise", "Simultaneous", "Difference"]
     print_table(f"95% bands of curves, {count} samples", header, rows)
-
-
-def speed(sizes=(5_000, 7_000)):
-    """Time 2,000 replicates and their interval, beside rapidstats' percentile interval."""
-    os.environ.setdefault("RUST_MIN_STACK", str(2**28))  # or its threads overflow their stacks
-    from rapidstats import Bootstrap
-
-    peer = Bootstrap(iterations=2000, seed=0)
-    settings = {"n_resamples": 2000, "n_jobs": 2, "random_state": 0}
-
-    def rows():
-        for n in sizes:
-            rng = np.random.default_rng(0)
-            y = rng.integers(2, size=n)
-            scores = y + rng.normal(size=n)
-            said = (scores > 0.5).astype(int)
-            numbers = scores + rng.normal(size=n)
-            cases = [
-                ("Matthews correlation", metrics.matthews_corrcoef, y, said, peer.confusion_matrix),
-                (
-                    "Macro F1",
-                    partial(metrics.f1_score, average="macro"),
-                    y,
-                    said,
-                    peer.confusion_matrix,
-                ),
-                ("ROC AUC", metrics.roc_auc_score, y, scores, peer.roc_auc),
-                ("Average precision", metrics.average_precision_score, y, scores, None),
-                ("R²", metrics.r2_score, numbers, scores, peer.r2),
-            ]
-            for name, metric, truth, other, theirs in cases:
-                time = seconds(
-                    lambda a=(metric, truth, other): bootstrap_metric(*a, **settings).conf_int(),
-                    most=20,
-                )
-                if theirs is None:  # its target is our own AUC, and the peer can take a minute
-                    yield [name, f"{n:,}", show(time), "", ""]
-                    continue
-                given = [a.astype(bool) if a.dtype.kind == "i" else a for a in (truth, other)]
-                their_time = seconds(partial(theirs, *given))
-                yield [name, f"{n:,}", show(time), show(their_time), f"{their_time / time:.1f}x"]
-            time = seconds(lambda a=(y, scores): bootstrap_curve("roc", *a, **settings).conf_int())
-            yield ["The ROC curve", f"{n:,}", show(time), "", ""]
-
-    print_table("Metrics", ["Metric", "Rows", "skboot", "rapidstats", "Over it"], rows())

@@ -73,6 +73,8 @@ def calls(rows, columns, groups, classes):
     }
     for name, question in questions.items():
         yield name, "columns", ask(model, question)
+    logistic = cache(lambda: wrap(LogisticRegression()).fit(X, y > 0))
+    yield "`partial_dependence`, logistic", "", ask(logistic, questions["`partial_dependence`"])
     yield "`summary`, restricted", "columns groups", ask(clustered, questions["`summary`"])
     yield (
         "`predict_conf_int`, restricted, 50 rows",

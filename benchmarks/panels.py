@@ -1,7 +1,7 @@
 """Speed with fixed effects, two ways of clustering and counted rows; coverage of the first two."""
 
 from functools import partial
-from importlib.util import find_spec
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -70,40 +70,46 @@ def speed():
             ]
 
     header = ["Workload", "Time", "Without effects, or one way", "Over that (target)", "Peak MB"]
-    print_table("Panels", header, rows())
-    if find_spec("pyfixest"):
-        print_table(
-            "One fit", ["Effects", "skboot", "pyfixest", "Largest gap in a slope"], one_fit()
-        )
-    print_table("A billion counted rows", ["Workload", "Time"], counted())
+    print_table("Panels and counts", header, chain(rows(), counted()))
 
 
 def one_fit():
-    import pyfixest
-
+    """Yield rows for the table of peers: a fit with no bootstrap, whose slopes have to agree."""
     rng = np.random.default_rng(0)
-    for sizes in [(3980, 20), (3000, 1000), (5000, 500, 30)]:
+
+    def pyfixest(model, frame, y, weights):
+        from pyfixest import feols
+
+        formula = f"y ~ {' + '.join(frame.columns[:10])} | {' + '.join(model.absorb)}"
+        peer = partial(feols, formula, frame.assign(y=y, w=weights), weights="w")
+        np.testing.assert_allclose(model.coef_, peer().coef(), atol=1e-10)
+        return seconds(peer)
+
+    for sizes in [(3980, 20), (3000, 1000)]:
         sets = {f"set{k}": rng.integers(size, size=70_000) for k, size in enumerate(sizes)}
-        model, frame, y = with_effects(*simulate(70_000, 10), **sets)
-        formula = f"y ~ {' + '.join(frame.columns[:10])} | {' + '.join(sets)}"
-        weights = rng.uniform(0.5, 2, 70_000)
-        peer = partial(pyfixest.feols, formula, frame.assign(y=y, w=weights), weights="w")
-        ours = partial(model.fit, frame, y, weights)
-        times = seconds(ours), seconds(peer)
-        gap = np.abs(ours().coef_ - peer().coef()).max()
-        yield [" + ".join(map(str, sizes)), *map(show, times), f"{gap:.0e}"]
+        model, *data = *with_effects(*simulate(70_000, 10), **sets), rng.uniform(0.5, 2, 70_000)
+        name = f"One fit with {sizes[0]:,} + {sizes[1]:,} effects, 70,000 x 10"
+        yield (
+            name,
+            1,
+            seconds(partial(model.fit, *data)),
+            {"pyfixest": partial(pyfixest, model, *data)},
+        )
 
 
 def counted():
     rng = np.random.default_rng(0)
-    for n in (4, 1000):
+    for n in (4, 100, 1000):
         X, y = np.c_[np.arange(n) // 2 % 2, np.arange(n) // 4 / n][:, : n // 4], np.arange(n) % 2
         counts = rng.multinomial(10**9, rng.dirichlet(np.full(n, 5)))
         mean = partial(bootstrap, X.sum(axis=1) + y, np.mean, frequencies=counts, n_jobs=2)
-        yield [f"Mean, {n} distinct rows", show(seconds(lambda mean=mean: mean().conf_int()))]
-        for scheme in ("pairs", "parametric"):
-            work = fitted(LogisticRegression(), X, y, scheme, 1999, frequencies=counts)
-            yield [f"Logistic, {scheme}, {n} distinct rows", show(seconds(work))]
+        works = {"Mean": lambda mean=mean: mean().conf_int()}
+        works["Logistic"] = fitted(LogisticRegression(), X, y, "pairs", 1999, frequencies=counts)
+        for name, work in works.items():
+            time = seconds(work)
+            text = show(time) if time <= 0.05 else f"**{show(time)}**"
+            label = f"{name} of 10⁹ observations in {n:,} rows"
+            yield [label, f"{text} (50 ms)", "", "", f"{peak_megabytes(work):.0f}"]
 
 
 #: The shares of a variable's variance that belong to its firm and to its year.

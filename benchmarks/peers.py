@@ -9,12 +9,12 @@ from itertools import chain
 import numpy as np
 from scipy import stats
 from sklearn.linear_model import LinearRegression, QuantileRegressor
-from sklearn.metrics import roc_auc_score
 
+from benchmarks import panels, statistics
 from benchmarks.models import B, numpy_loop, ours, simulate, wrap
 from benchmarks.report import marked, print_table
 from benchmarks.timing import best_of_threads, seconds, show
-from skboot import bootstrap, bootstrap_metric
+from skboot import bootstrap
 from skboot.schemes import Block
 
 RNG = np.random.default_rng(0)
@@ -90,7 +90,7 @@ def regressions():
     yield "Pairs least squares, 2,000 x 10", 2, ours(ols, X, y), timers
 
     time = seconds(lambda: wrap(ols, n_resamples=200).fit(X, y).predict_interval(X))
-    yield "Prediction intervals, 2,000 x 10", 2, time, {"mapie": partial(mapie, X, y)}
+    yield "Prediction intervals, 2,000 x 10, B = 200", 2, time, {"mapie": partial(mapie, X, y)}
 
     call = "vcovBS(fit, R=1999, type='wild', qrjoint=TRUE)"
     timers = {"R sandwich": partial(in_r, "sandwich", r_data(10_000, 20), call)}
@@ -103,40 +103,30 @@ def regressions():
         time = seconds(lambda X=X, y=y: model.fit(X, y).conf_int())
         call = "boot.rq(X, y, 0.5, R=199, bsmethod='pxy', coef=rq.fit(X, y, method='fn')$coef)"
         timers = {"R quantreg": partial(in_r, "quantreg", r_data(n, 10), call)}
-        yield f"Median regression, {n:,} x 10", 3, time, timers
+        yield f"Median regression, {n:,} x 10, B = 199", 3, time, timers
 
     (X, y), groups = simulate(10_000, 10), np.arange(10_000) % 50
     model = wrap(ols, scheme="wild-cluster", n_resamples=9999)
     time = seconds(lambda: (model.fit(X, y, groups=groups).conf_int(), model.p_values()))
     timers = {"wildboottest": partial(wildboottest, X, y, groups)}
-    yield "Wild cluster, 10,000 x 10, 50 groups", 100, time, timers
+    yield "Wild cluster, 10,000 x 10, 50 groups, B = 9,999", 100, time, timers
 
 
-def statistics():
-    """Yield the same for plain statistics."""
+def series():
+    """Yield the same for a mean, beside the libraries that users know, and for blocks."""
 
-    def plain(statistic, scheme="pairs"):
-        call = partial(bootstrap, SERIES, statistic, scheme=scheme, n_resamples=9999, **SETTINGS)
+    def plain(scheme):
+        call = partial(bootstrap, SERIES, np.mean, scheme=scheme, n_resamples=9999, **SETTINGS)
         return seconds(lambda: call().conf_int())
 
-    def in_python(statistic):
-        return {"arch": partial(arch, statistic), "scipy": partial(scipy, statistic)}
-
-    yield "Mean, n = 10,000", 2, plain(np.mean), in_python(np.mean)
-    yield "Mean, against compiled code", 1, plain(np.mean), {"tsbootstrap": tsbootstrap}
-    yield "Median, n = 10,000", 5, plain(np.median), in_python(np.median)
+    timers = {
+        "tsbootstrap": tsbootstrap,
+        "arch": partial(arch, np.mean),
+        "scipy": partial(scipy, np.mean),
+    }
+    yield "Mean, n = 10,000, B = 9,999, beside others", 1, plain("pairs"), timers
     timers = {"tsbootstrap": partial(tsbootstrap, 20), "arch": partial(arch, np.mean, 20)}
-    yield "Mean in moving blocks of 20", 2, plain(np.mean, Block(20, "moving")), timers
-
-    labels = RNG.integers(2, size=5000)
-    data, settings = (labels, labels + RNG.normal(size=5000)), {"n_resamples": 2000}
-    time = seconds(
-        lambda: bootstrap_metric(roc_auc_score, *data, **settings, **SETTINGS).conf_int()
-    )
-    peer = partial(
-        stats.bootstrap, data, roc_auc_score, paired=True, method="percentile", **settings
-    )
-    yield "ROC AUC, n = 5,000", 40, time, {"scipy": partial(seconds, peer)}
+    yield "The same in moving blocks of 20", 2, plain(Block(20, "moving")), timers
 
 
 def installed(peer):
@@ -147,7 +137,9 @@ def installed(peer):
 
 def peers():
     def rows():
-        for name, target, time, timers in chain(regressions(), statistics()):
+        for name, target, time, timers in chain(
+            statistics.plain(), series(), statistics.scores(), regressions(), panels.one_fit()
+        ):
             times = {
                 peer: t for peer, timer in timers.items() if installed(peer) and (t := timer())
             }

@@ -2,24 +2,17 @@
 
 import argparse
 
-from benchmarks import effects, evaluation, interfaces, models, panels, peers, scaling, workloads
+from benchmarks import interfaces, panels, peers, scaling, workloads
 from benchmarks.report import print_setting
 
 TABLES = {
-    "least-squares": models.least_squares,
-    "other-linear": models.other_linear,
-    "more-models": workloads.more_models,
-    "classes": workloads.classes,
-    "real": workloads.real_data,
-    "wide": workloads.wide,
-    "generic": workloads.generic,
-    "metrics": evaluation.speed,
-    "effects": effects.speed,
-    "panels": panels.speed,
     "peers": peers.peers,
+    "models": workloads.by_shape,
+    "other-data": workloads.other_data,
+    "refits": workloads.generic,
+    "panels": panels.speed,
     "interfaces": interfaces.interfaces,
     "growth": scaling.growth,
-    "limits": scaling.limits,
 }
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Speed on real, wide and sparse data, and of the models that are refitted."""
+"""Speed beside the refit loop: by shape, on other data, and of the models that are refitted."""
 
 from functools import partial
 
@@ -34,14 +34,59 @@ from benchmarks.models import B, ours, refit_loop, simulate, wrap
 from benchmarks.report import marked, print_table
 from benchmarks.timing import seconds, show
 
+SHAPES = [(200, 5), (2_000, 10), (10_000, 20), (100_000, 10), (5_000, 100)]
 
-def against_the_loop(title, workloads, count=B):
+
+def by_shape():
+    """Time each batched model on the shapes for which it has a target, or a None."""
+    imputed = partial(make_pipeline, SimpleImputer())
+    workloads = {
+        "Least squares, pairs": (LinearRegression(), [70, 50, 30, 25, 20]),
+        "Least squares, wild": (LinearRegression(), [70, 120, 150, 60, 120]),
+        "Least squares, residual": (LinearRegression(), [70, 90, 90, 40, 120]),
+        "Logistic": (LogisticRegression(), [40, 25, 12, 12, 3]),
+        "Poisson": (PoissonRegressor(), [40, 25, 12, 12, 3]),
+        "Lasso": (Lasso(0.05), [70, 50, 15, 20, 3]),
+        "L1 logistic": (l1_logistic(5.0), [None, 15, None]),
+        "`HuberRegressor`": (HuberRegressor(), [None, 10, None]),
+        "`RidgeCV`": (RidgeCV(), [None, 10, None]),
+        "`LassoCV`": (LassoCV(), [None, 10, None]),
+        "`ElasticNetCV`": (ElasticNetCV(), [None, 10, None]),
+        "Mean imputer, least squares": (imputed(LinearRegression()), [None, 10, None]),
+        "Mean imputer, scaler, logistic": (
+            imputed(StandardScaler(), LogisticRegression()),
+            [None, 10, None],
+        ),
+    }
+
+    def cell(name, model, shape, target):
+        X, y = simulate(*shape, model[-1] if "imputer" in name else model)
+        if "imputer" in name:
+            X[np.random.default_rng(0).random(shape) < 0.05] = np.nan
+        scheme = name.split(", ")[1] if name.startswith("Least") else "pairs"
+        time = ours(model, X, y, scheme=scheme)
+        ratio = marked(B * refit_loop(model, X, y) / time, target or 0)
+        return f"{ratio}{f' ({target})' if target else ''}, {show(time)}"
+
     def rows():
-        for name, model, data, settings in workloads:
-            time = ours(model, *data, n_resamples=count, **settings)
-            yield [name, show(time), f"{count * refit_loop(model, *data) / time:.1f}x"]
+        for name, (model, targets) in workloads.items():
+            cells = [cell(name, model, *each) for each in zip(SHAPES, targets, strict=False)]
+            yield [name, *cells, *[""] * (len(SHAPES) - len(cells))]
 
-    print_table(title, ["Workload", "Time", "Over the refit loop"], rows())
+    header = ["Rows x columns", *(f"{n:,} x {p}" for n, p in SHAPES)]
+    print_table("Batched models: speed over the refit loop (target)", header, rows())
+
+
+def other_data():
+    def rows():
+        for count, workloads in [(B, real_data()), (999, wide()), (20, classes())]:
+            for name, model, data, settings in workloads:
+                time = ours(model, *data, n_resamples=count, **settings)
+                yield [name, count, show(time), marked(count * refit_loop(model, *data) / time, 1)]
+
+    print_table(
+        "Real, wide and sparse data", ["Workload", "Replicates", "Time", "Over the loop"], rows()
+    )
 
 
 def scaled(model):
@@ -70,7 +115,7 @@ def real_data():
         ("RAND HIE, Poisson", PoissonRegressor(alpha=0), (visits.exog, visits.endog), {}),
         ("Affairs, one-hot, scaler and logistic", mixed, affairs(), {}),
     ]
-    against_the_loop("Real data", workloads)
+    return workloads
 
 
 def correlated(model, n, p, density):
@@ -108,7 +153,7 @@ def wide():
             label = f"{name}, {n:,} x {p:,}" + f", {density:.1%} filled" * (density < 1)
             yield label, model, correlated(model, n, p, density), {}
 
-    against_the_loop("Wide and sparse data, 999 replicates", workloads(), 999)
+    return workloads()
 
 
 def generic():
@@ -156,33 +201,6 @@ def many_classes(n, p, n_classes):
     return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
 
-def more_models(shapes=((200, 5), (2_000, 10), (10_000, 20))):
-    """Time the models that are tuned, robust, sparse or imputed."""
-    workloads = {
-        "L1 logistic (15)": l1_logistic(5.0),
-        "`HuberRegressor` (10)": HuberRegressor(),
-        "`RidgeCV` (10)": RidgeCV(),
-        "`LassoCV` (10)": LassoCV(),
-        "`ElasticNetCV` (10)": ElasticNetCV(),
-        "Mean imputer, least squares (10)": make_pipeline(SimpleImputer(), LinearRegression()),
-        "Mean imputer, scaler, logistic (10)": make_pipeline(
-            SimpleImputer(), StandardScaler(), LogisticRegression()
-        ),
-        "Median imputer, ridge": make_pipeline(SimpleImputer(strategy="median"), Ridge()),
-    }
-
-    def cell(name, model, shape):
-        X, y = simulate(*shape, model[-1] if "imputer" in name else model)
-        if "imputer" in name:
-            X[np.random.default_rng(0).random(shape) < 0.05] = np.nan
-        time = ours(model, X, y)
-        return f"{B * refit_loop(model, X, y) / time:.0f}x, {show(time)}"
-
-    rows = ([name, *(cell(name, m, s) for s in shapes)] for name, m in workloads.items())
-    header = ["Model (target at 2,000 x 10)", *(f"{n:,} x {p}" for n, p in shapes)]
-    print_table("More models: speed over the refit loop", header, rows)
-
-
 def classes():
     digits = load_digits(return_X_y=True)
     workloads = [
@@ -190,4 +208,4 @@ def classes():
         for n, p, k in [(2_000, 5, 50), (2_000, 20, 5), (10_000, 20, 20), (5_000, 30, 100)]
     ]
     workloads.append(("Digits, scaled", scaled(LogisticRegression()), digits, {}))
-    against_the_loop("Logistic regression on many classes, 20 replicates", workloads, 20)
+    return workloads
