@@ -1,4 +1,4 @@
-"""Coverage and speed of marginal effects, partial dependence and permutation importance."""
+"""Coverage of marginal effects, partial dependence and permutation importance."""
 
 import warnings
 

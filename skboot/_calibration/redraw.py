@@ -76,8 +76,8 @@ class _NoPilot:
     def absorbed(self, rows: Array) -> float:
         return 0.0
 
-    def two_way_moves(self, form: str) -> tuple[Array, Array]:
-        return self.fitted, self.fitted
+    def residuals_of(self, units: Units, form: str) -> Array:
+        return self.fitted
 
 
 def _checksum(draws: Draws) -> int:

@@ -22,6 +22,18 @@ _LOOK_LIKE_COUNTS = (
 _NUMBERED_WITHIN = "Group labels recur in several strata, and were read as numbered within each."
 
 
+def arguments(
+    sample_weight: Table, groups: Table, strata: Table = None, frequencies: Table = None
+) -> dict[str, Table]:
+    """Name what a front end passes on to ``Sampling.check``."""
+    return {
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "strata": strata,
+        "frequencies": frequencies,
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling:
     """What comes with each row. Whatever was not given is None."""
@@ -78,6 +90,14 @@ class Sampling:
             return self.weights
         return self.frequencies * (1.0 if self.weights is None else self.weights)
 
+    def refuse_split_by(self, y: Array) -> None:
+        """Raise if groups were split by strata that are only the classes of `y`."""
+        if _NUMBERED_WITHIN in self.remarks and self.strata is not None and y.size == self.n_rows:
+            classes = number_labels(y.ravel())
+            if np.array_equal(classes, self.strata):
+                codes = number_labels(labels := self.labels["groups"])
+                raise _spanning(labels[(classes[first_rows(codes)][codes] != classes).argmax()])
+
     def in_use(
         self, as_counts: bool, width: int, fewest: int = FEW_OBSERVATIONS
     ) -> tuple[Array | None, "Sampling"]:
@@ -100,7 +120,10 @@ class Sampling:
         members = np.flatnonzero(sampling.weights)
         if not len(members):
             raise ValueError("Every sample weight is zero, which leaves no rows.")
-        whole = None if sampling.strata is None else (sampling, members)
+        whole = None
+        if (strata := sampling.strata) is not None:  # a stratum without members plays no part
+            design = np.flatnonzero(np.isin(strata, strata[members]))
+            whole = sampling.take(design), design.searchsorted(members)
         return members if rows is None else rows[members], replace(
             sampling.take(members), whole=whole
         )
@@ -196,14 +219,35 @@ class Sampling:
         if self.strata is None or lies_within(codes, self.strata):
             return sampling
         units = crossed(codes, self.strata)
-        n_strata = np.bincount(codes[first_rows(units)])
-        if 2 * n_strata[n_strata > 1].sum() < n_strata.sum():
-            raise ValueError(
-                f"The group {str(labels[first_rows(codes)][n_strata.argmax()])!r} spans several "
-                "strata, while most lie in one. Give all rows of a group the same stratum or, if "
-                "these are different groups, different labels."
-            )
+        if not _numbered_within(labels, units, self.strata):
+            n_strata = np.bincount(codes[first_rows(units)])
+            raise _spanning(labels[first_rows(codes)[n_strata.argmax()]])
         return replace(sampling, groups=units, remarks=(_NUMBERED_WITHIN,))
+
+
+def _numbered_within(labels: Array, units: Array, strata: Array) -> bool:
+    """Tell whether group labels start afresh in each stratum, as a survey's sampling units do.
+
+    Each stratum then holds nearly all labels up to its last, and a unit holds several rows. Groups
+    that really span strata, as patients span visits, are split into single rows or leave gaps.
+    """
+    first = first_rows(units)
+    try:
+        places = np.unique(labels[first], return_inverse=True)[1] + 1
+    except TypeError:  # labels of mixed types have no order
+        return False
+    last = np.zeros(strata.max() + 1, dtype=np.intp)
+    np.maximum.at(last, strata[first], places)
+    recurring = np.bincount(places)[places] > 1
+    return bool(0.75 * last.sum() <= len(first) < len(units) and recurring.mean() >= 0.5)
+
+
+def _spanning(label: object) -> ValueError:
+    return ValueError(
+        f"The group {str(label)!r} spans several strata, and the groups do not look numbered "
+        "within each. If its rows belong together, leave out strata, or give them one stratum. If "
+        "they are different groups, number the pairs: frame.groupby([strata, groups]).ngroup()."
+    )
 
 
 def _ways(groups: Table, frame: Table, n_rows: int) -> list[Array]:

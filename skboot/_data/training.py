@@ -55,6 +55,12 @@ class TrainingData:
         refuse_masked(y, "y")
         outputs = column_names(y)
         X = as_table(X)
+        given = Sampling.check(num_samples(X), X, **columns)
+        if given.weights is not None and 0 < np.count_nonzero(given.weights) < given.n_rows:
+            check_consistent_length(X, y)
+            # A row of weight zero needs no y. Another's stands in until it is dropped.
+            known = np.where(given.weights > 0, np.arange(given.n_rows), given.weights.argmax())
+            y = take(as_table(y), known)
         y = _classes(y) if is_classifier(model) else _responses(y)
         check_consistent_length(X, y)
         n = len(y)
@@ -74,7 +80,7 @@ class TrainingData:
             n_passed=n,
             outputs=outputs,
         )
-        given = Sampling.check(n, X, **columns)
+        given.refuse_split_by(y)
         width = given.n_observations if pairwise else row_width(X)
         rows, sampling = given.in_use(as_counts and not params, width)
         if rows is not None:

@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skboot._data.sampling import arguments
 from skboot._data.tables import as_table
 from skboot._data.training import TrainingData
 from skboot._estimators.checkpoint import Checkpoint, digests_of
@@ -121,12 +122,7 @@ class BaseBootstrap(Stored, CoefficientInference, MetaEstimatorMixin, BaseEstima
         fit_params = self._route("fit", fit_params)
         validate_data(copy(self), X, y, skip_check_array=True)  # a fit that fails changes nothing
         with record() as caught, one_blas_thread(is_light(model, X)):
-            columns = {
-                "sample_weight": sample_weight,
-                "groups": groups,
-                "strata": strata,
-                "frequencies": frequencies,
-            }
+            columns = arguments(sample_weight, groups, strata, frequencies)
             as_counts = frequencies is not None and takes_counts(
                 model, self.statistic, options.scheme
             )

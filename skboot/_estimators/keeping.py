@@ -84,16 +84,14 @@ class _Keeper:
         terms = self.full.terms
         observed = run.evidence.observed
         blind = blind_spot(self.full)
+        two_ways = run.evidence.two_ways
         linear = self.method == "predict" and terms.linear and not self._positive
         # A tree or a neighbour varies as much on many rows as on few.
         rescaled = run.draws.fraction == 1 or terms.linear
         on_data = Batch(observed.raw, null_direction=observed.null_direction, fits=[self.stored])
         return Bands(
             full=self._fits(on_data, run.draws.identity()),
-            replicates=self._fits(
-                run.batch if run.shrunk is None else replace(run.batch, values=run.shrunk),
-                run.draws,
-            ),
+            replicates=self._fits(run.batch, run.draws),
             jackknife=self.deletions if run.evidence.jackknife else None,
             jackknife_strata=run.evidence.jackknife_strata,
             blind=None if blind is None else replace(self.stored, null_direction=blind),
@@ -104,6 +102,8 @@ class _Keeper:
             df_by_row=linear and not run.draws.pools_noise,
             bounds=self._bounds,
             linear=self._linear_predictor(evidence),
+            cells=None if run.cells is None else self._fits(run.cells[1], run.cells[0]),
+            excess=None if two_ways is None else two_ways.excess,
         )
 
     def new_observations(self, bands: Bands) -> NewObservations | None:
@@ -118,7 +118,9 @@ class _Keeper:
             # a standard error as much as a training row understates it.
             shrink = np.sqrt(max(1 - terms.shape[1] / (self.run.provenance.n_rows or 1), 0.25))
             spread = Centring(shrink * (len(fits) - 1) / np.sqrt(len(fits)), recentre=True)
-            bands = replace(bands, replicates=fits, centring=spread, blind=None, linear=None)
+            bands = replace(
+                bands, replicates=fits, centring=spread, blind=None, linear=None, cells=None
+            )
         without = self.run.deletion_draws.lacking[rows]
         errors = self.data.y[rows].reshape(len(rows), -1) - fits.own_rows(X, without)
         found = NewObservations.fit(self.stored, bands, X, errors, shrink)

@@ -32,6 +32,10 @@ _ALSO_A_FEATURE = (
     "{} describes the sampling, and is a feature of the model too. If it should not be one, drop "
     "it from X and pass its values, or make it an index level."
 )
+_ROWS_OF_A_PANEL = (
+    "The rows were taken to be independent. In a panel, use scheme='wild-cluster' with its units "
+    "as groups, which allows for their rows being alike, and is narrower where they have few."
+)
 _SELECTING = (
     "The model selects features: the intervals show stability, and are no tests of an effect."
 )
@@ -182,6 +186,8 @@ def _describe_terms(full: FullFit, evidence: Evidence, selected: Array) -> tuple
         signed = (evidence.resampled.raw < 0).any()
         return Traits(Rule.IRREGULAR, (-np.inf if signed else 0.0, np.inf), importances=True), []
     remarks = [_PENALISED] if terms.penalised else []
+    if full.fit.objective.absorbs and full.draws.independent_units.codes is None:
+        remarks.append(_ROWS_OF_A_PANEL)
     traits = Traits(Rule.COEFFICIENTS, null=0.0)
     if selects_features(full.fit.parts):
         remarks.append(_SELECTING)

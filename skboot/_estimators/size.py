@@ -30,6 +30,7 @@ def choose_count(
         cost = cost_of_a_fit(full.fitter.model, full.fit.model, full.data.X)
         count = next((each for each in _AUTOMATIC if each * cost <= _BUDGET), _AUTOMATIC[-1])
     each = _bytes_of(full.fit.model) if keeps_fits else 0
+    each *= 1 if full.draws.crossing is None else 2  # the cells' fits are kept too
     if automatic or options.deadline < inf:
         # The jackknife's fits are kept too.
         room = int((MEMORY_LIMIT / max(each, 1) - 10) / 1.25)

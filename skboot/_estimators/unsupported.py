@@ -8,17 +8,24 @@ from scipy.special import chdtri
 
 from skboot._inference.evidence import Evidence
 from skboot._inference.jackknife import Jackknife
-from skboot._inference.values import Values
+from skboot._inference.values import Values, change
 from skboot._linalg.matrices import generic
 from skboot._models.full_fit import FullFit
 from skboot._models.pilot import LeastSquaresPilot
 from skboot._models.statistic import ModelStatistic, ReplicateModel
 from skboot._run.resample import Run
+from skboot._sklearn.structure import Steps
 from skboot._support.types import Array
 from skboot.schemes._base import Scheme, row_scheme_for
 
 #: Masks of components, each with what to say of them; ``{}`` stands for their names.
 Explained = list[tuple[Array, str]]
+
+
+_ON_EFFECTS = (
+    "{} cannot be given an interval: it depends on the absorbed effects, whose noise whole groups "
+    "do not show. Make it a function of coef_ alone."
+)
 
 
 def blind_spot(full: FullFit) -> Array | None:
@@ -82,6 +89,11 @@ def mark_statistic(
     elif full.draws.keeps_every_row and full.terms.linear:
         alone = np.isinf(Jackknife.of(evidence).error())
         evidence = _without(evidence, alone)
+    rows_are_fixed = not statistic.reads_data or full.draws.replaces_responses
+    on_effects = np.zeros_like(alone)
+    if full.fit.objective.absorbs and full.options.scheme.grouped and rows_are_fixed:
+        on_effects = _reads_effects(full, statistic)
+        evidence = _without(evidence, on_effects)
     # A null direction that is mere rounding in the replicates is so in the estimate too.
     resampled = evidence.resampled.settled()
     observed = Values(evidence.observed.raw)
@@ -90,8 +102,23 @@ def mark_statistic(
         observed = Values.of(observed.raw, direction * resampled.null_direction.any(axis=0))
     evidence = replace(evidence, observed=observed, resampled=resampled)
     return evidence, [
-        _rests_on_one(full, evidence, alone & np.isnan(evidence.replicates).all(axis=0))
+        _rests_on_one(full, evidence, alone & np.isnan(evidence.replicates).all(axis=0)),
+        (on_effects, _ON_EFFECTS),
     ]
+
+
+def _reads_effects(full: FullFit, statistic: ModelStatistic) -> Array:
+    """Find the components that change with the absorbed effects."""
+    model = deepcopy(full.fit.model)
+    final = Steps.of(model).final
+    size = full.fit.design.Y.std() or 1.0
+    final.constant_ += size
+    for effects in final.effects_.values():
+        for level, shift in zip(list(effects), generic(len(effects)), strict=True):
+            effects[level] += size * shift
+    return (
+        change(statistic.observed.values, statistic(ReplicateModel(model, np.zeros(1))).values) != 0
+    )
 
 
 def _without(evidence: Evidence, columns: Array) -> Evidence:

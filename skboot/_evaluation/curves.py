@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skboot._data.sampling import arguments
 from skboot._data.tables import as_floats, has_missing
 from skboot._evaluation.rows import Rows, by_model
 from skboot._inference.curve_result import CurveResult, points
@@ -81,12 +82,7 @@ def bootstrap_curve(
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     options = replace(options, studentize=options.studentize is True)
     models = by_model(y_score, "y_score")
-    columns = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "strata": strata,
-        "frequencies": frequencies,
-    }
+    columns = arguments(sample_weight, groups, strata, frequencies)
     rows = Rows.check(y_true, models, options, columns, as_counts=True)
     scores = np.array([_scores(as_floats(table)[rows.kept], kind) for table in models.values()])
     curves = KINDS[kind](

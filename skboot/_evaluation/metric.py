@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from skboot._data.sampling import arguments
 from skboot._evaluation.report import report
 from skboot._evaluation.rows import Rows, by_model
 from skboot._evaluation.scores import MetricScore, Score
@@ -72,12 +73,7 @@ def bootstrap_metric(
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     models = by_model(y_pred, "y_pred")
     metrics = _by_name(metric)
-    columns = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "strata": strata,
-        "frequencies": frequencies,
-    }
+    columns = arguments(sample_weight, groups, strata, frequencies)
     as_counts = all("sample_weight" in parameters(each) for each in metrics.values())
     rows = Rows.check(y_true, models, options, columns, by, as_counts)
     predictions = {name: rows.own(table) for name, table in models.items()}

@@ -57,7 +57,9 @@ class Rows:
         y = np.asarray(tables[0])
         as_counts &= options.scheme._draws_counts
         width = sum(map(row_width, tables))
-        kept, sampling = Sampling.check(len(y), frame, **columns).in_use(as_counts, width)
+        passed = Sampling.check(len(y), frame, **columns)
+        passed.refuse_split_by(y)
+        kept, sampling = passed.in_use(as_counts, width)
         kept = np.arange(len(y)) if kept is None else kept
         by = by_name(by, frame, "by")
         codes = None if by is None else number_labels(labels_of(by, "by", len(y))[kept])

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from sklearn import config_context
+from sklearn.metrics import get_scorer, get_scorer_names
 
+from skboot._data.sampling import arguments
 from skboot._data.tables import as_table, take
 from skboot._evaluation.report import report
 from skboot._evaluation.rows import Rows, by_model
@@ -12,6 +14,8 @@ from skboot._evaluation.scores import MetricScore, Score, ScorerScore
 from skboot._evaluation.stand_ins import Remembering
 from skboot._inference.result import BootstrapResult
 from skboot._run.options import Options
+from skboot._solvers.caller import weight_keyword
+from skboot._support.compat import metric_of
 from skboot._support.types import Estimator, Seed, Table
 from skboot._support.warnings import record
 from skboot.schemes._base import Scheme
@@ -68,13 +72,7 @@ def bootstrap_score(
     """
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     table = as_table(X)
-    columns = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "strata": strata,
-        "frequencies": frequencies,
-    }
-    # scikit-learn's named scorers, and its models' own, are known to take weights.
+    columns = arguments(sample_weight, groups, strata, frequencies)
     listed = (
         scoring.values()
         if isinstance(scoring, Mapping)
@@ -82,7 +80,7 @@ def bootstrap_score(
         if isinstance(scoring, list | tuple | set)
         else [scoring]
     )
-    as_counts = all(isinstance(each, str | None) for each in listed)
+    as_counts = all(map(_takes_weights, listed))
     rows = Rows.check(y, {"X": X}, options, columns, by, as_counts, table)
     scores: dict[tuple[str, str], Score] = {}
     # Weights go straight to the scorers, which under routing would have to request them.
@@ -109,3 +107,11 @@ def _scores(model: Estimator, scoring: Scoring, X: Table, rows: Rows) -> dict[st
             predictions = scorer.predictions(remembering, take(X, rows.kept), rows.y)
             scores[name] = MetricScore(scorer.metric, predictions, rows, scorer.sign)
     return scores
+
+
+def _takes_weights(scoring: object) -> bool:
+    """Tell whether a scorer is known to: a model's own, or a named one whose metric does."""
+    if isinstance(scoring, str) and scoring in get_scorer_names():
+        metric = metric_of(get_scorer(scoring))
+        return metric is not None and weight_keyword(metric) is not None
+    return isinstance(scoring, str | None)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import is_classifier
 
+from skboot._data.sampling import arguments
 from skboot._data.training import TrainingData
 from skboot._evaluation.future_score import future_score, held_out_scores
 from skboot._evaluation.held_out import deal_folds, predict_held_out
@@ -87,12 +88,7 @@ def bootstrap_validate(
     (0.52, 0.5)
     """
     options = Options.check(scheme, n_resamples, False, n_jobs, random_state, verbose)
-    columns = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "strata": strata,
-        "frequencies": frequencies,
-    }
+    columns = arguments(sample_weight, groups, strata, frequencies)
     models = {
         name: _Validated(
             model, TrainingData.check(model, X, y, columns, dict(params or {})), scoring, options

@@ -77,6 +77,12 @@ def side_by_side(parts: list[Evidence]) -> Evidence:
 
     first = parts[0]
     studentized = any(part.estimate_se is not None for part in parts)
+    two_ways = first.two_ways
+    if two_ways is not None:
+        each = [part.two_ways for part in parts if part.two_ways]
+        drawn = Values(np.hstack([own.drawn.known() for own in each]))
+        of_cells = Values(np.hstack([own.of_cells.known() for own in each]))
+        two_ways = replace(two_ways, drawn=drawn, of_cells=of_cells)
     deleted = [part.jackknife.known() for part in parts if part.jackknife]
     return Evidence(
         Values(joined(part.estimate for part in parts)[None]),
@@ -87,6 +93,7 @@ def side_by_side(parts: list[Evidence]) -> Evidence:
         joined((part.replicate_se for part in parts), (first.count,)) if studentized else None,
         df=joined(part.df for part in parts),
         traits=Traits(bounds=(joined(part.traits.bounds[0] for part in parts), np.inf)),
+        two_ways=two_ways,
     )
 
 
@@ -254,6 +261,13 @@ def _linearisation(
         df=np.where(smooth, expansion.df, values.df),
         traits=expansion.traits.mixed(),
     )
+    if expansion.two_ways and values.two_ways:
+        two_ways = replace(
+            expansion.two_ways,
+            drawn=joined(expansion.two_ways.drawn, values.two_ways.drawn),
+            of_cells=joined(expansion.two_ways.of_cells, values.two_ways.of_cells),
+        )
+        expansion = replace(expansion, two_ways=two_ways)
     return Linearisation(expansion, smooth, *ray)
 
 

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from skboot._inference.calibration import Calibration, Source
 from skboot._inference.restricted import NullImposed
 from skboot._inference.traits import Traits
+from skboot._inference.two_way import TwoWays
 from skboot._inference.values import Values, centre, count_by_column, spread
 from skboot._storage.state import stored_as
 from skboot._support.text import listing
@@ -41,6 +42,8 @@ class Evidence:
     source: Source | None = None
     #: For components that are not linear, the linear ones whose calibration they take.
     linearisation: "Linearisation | None" = None
+    #: Under two-way clustering, what the replicates of any function of the components come from.
+    two_ways: TwoWays | None = None
 
     @property
     def count(self) -> int:
@@ -77,7 +80,15 @@ class Evidence:
             traits=self.traits.take(columns),
             source=self.source and self.source.take(columns),
             linearisation=self.linearisation and self.linearisation.take(columns),
+            two_ways=self.two_ways and self.two_ways.converted(lambda own: own.take(columns)),
         )
+
+    def in_two_ways(self, two_ways: TwoWays | None) -> "Evidence":
+        """Take the replicates from `two_ways`, if there are any."""
+        if two_ways is None:
+            return self
+        shrunk = two_ways.shrunk(self.observed.raw[0])
+        return replace(self, resampled=replace(self.resampled, raw=shrunk), two_ways=two_ways)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def on_log_scale(self) -> "Evidence":
@@ -150,18 +161,29 @@ class Evidence:
         replicates = self.replicates
         return count_by_column(~(replicates > -np.inf)), count_by_column(~(replicates < np.inf))
 
+    def _unshrunk(self) -> Values:
+        """Return the replicates as they were drawn, with the marks that they have got since."""
+        if self.two_ways is None:
+            return self.resampled
+        raw = self.resampled.raw
+        return replace(self.resampled, raw=np.where(np.isfinite(raw), self.two_ways.drawn.raw, raw))
+
     def converted(
         self, convert: Callable[[Values], Values], df: Array | float, traits: Traits
     ) -> "Evidence":
         """Return the evidence for a function of the components, with no calibration but `df`."""
+        resampled = convert(self._unshrunk())
+        two_ways = self.two_ways and replace(
+            self.two_ways, drawn=resampled, of_cells=convert(self.two_ways.of_cells)
+        )
         return Evidence(
             convert(self.observed),
-            convert(self.resampled),
+            resampled,
             self.jackknife and convert(self.jackknife),
             self.jackknife_strata,
             df=df,
             traits=traits,
-        )
+        ).in_two_ways(two_ways)
 
 
 @stored_as("linearisation")

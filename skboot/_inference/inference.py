@@ -74,6 +74,8 @@ class Inference:
         self._unknown = np.isnan(evidence.estimate) | refused
         self._own = replace(evidence, traits=self.traits)
         self.working, self._curve = self._working_scale(method)
+        if (two_ways := self.working.two_ways) is not None:
+            self.working = replace(self.working, df=two_ways.df(self.working.df))
         if self.automatic:
             self.methods = self._choose()
         else:

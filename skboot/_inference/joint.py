@@ -10,6 +10,7 @@ from skboot._inference.evidence import TAIL, Evidence
 from skboot._inference.few import FEW
 from skboot._inference.intervals import BROKEN_SHARE, t_statistics, widen
 from skboot._inference.quantiles import Quantiles
+from skboot._inference.values import centre
 from skboot._support.public import public
 from skboot._support.types import Array
 
@@ -190,6 +191,8 @@ def wald(evidence: Evidence, null: Array) -> WaldTest:
     scale = deviations.std(axis=0, ddof=1)
     if not (scale > evidence.ties()).all():
         raise ValueError("One of these terms is the same in every replicate. Leave it out.")
+    if evidence.two_ways is not None:
+        deviations = centre(evidence.two_ways.jointly(evidence.estimate)[complete])[1]
     _, singular, axes = np.linalg.svd(deviations / scale, full_matrices=False)
     rank = int((singular > 1e-7 * singular[0]).sum())
     distance = (evidence.estimate - null) / scale

@@ -125,6 +125,7 @@ class WithinLeverage(Leverage):
         assert basis.effects is not None
         self.basis = basis
         self.codes = codes
+        self.frequencies = frequencies
         self.sets = basis.effects.shares(codes)
         if frequencies is not None:
             self.sets = [(cells, shares / frequencies) for cells, shares in self.sets]
@@ -135,8 +136,27 @@ class WithinLeverage(Leverage):
 
     @cached_property
     def blind_spot(self) -> Array:
-        """A generic direction of the coefficients, among those that one unit determines alone."""
-        return self.inner.blind_spot
+        """A generic direction of the coefficients, among those that one unit determines alone.
+
+        These leverages may be inexact, so each unit that comes near is deleted in earnest.
+        """
+        basis = self.basis
+        assert basis.effects is not None
+        units = np.arange(len(self.of_rows)) if self.codes is None else self.codes
+        highest = self.inner.of_rows.copy()
+        for members, _, leverage, _ in self.inner.blocks:
+            highest[members] = leverage.max(axis=1)
+        rows = basis.rows(slice(None))
+        unseen = np.zeros(basis.rank)
+        for unit in np.unique(units[highest > 0.5]):
+            weights = basis.weights * (units != unit)
+            if self.frequencies is not None and self.frequencies[unit] > 1:
+                continue
+            explained = basis.effects.reweighted(weights).explained(rows, np.ones(basis.rank))
+            values, vectors = np.linalg.eigh(rows.T @ (weights[:, None] * rows) - explained)
+            lost = vectors[:, values < 1 - SATURATED]
+            unseen += lost @ (lost.T @ generic(basis.rank + unit)[unit:])
+        return basis.direction(unseen, 1e-4)
 
     def adjust(self, residuals: Array, power: float, without: Array | None = None) -> Array:
         """Multiply each unit's residuals, of shape (n_rows, k), by ``(I - H) ** -power``."""

@@ -9,6 +9,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from skboot._objectives import recognise
 from skboot._sklearn.structure import Steps, nested
+from skboot._sklearn.weights import wants_weights
 from skboot._solvers.caller import n_required, parameters
 from skboot._support.types import Estimator, Value
 from skboot.schemes._base import Scheme
@@ -27,6 +28,9 @@ def takes_counts(model: Estimator, statistic: Callable[..., Value] | None, schem
         and n_required(statistic) == 3
         and "sample_weight" not in parameters(statistic)
     ):
+        return False
+    weighted = [parts.final, *(step for step in parts.front if type(step) is pre.StandardScaler)]
+    if not all(map(wants_weights, weighted)):
         return False
     # Only a scaler that is a step of the pipeline itself is given the weights.
     others = [step for step in parts.front if type(step) is not pre.StandardScaler]

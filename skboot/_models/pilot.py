@@ -11,7 +11,6 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from skboot._linalg.least_squares import LeastSquares
 from skboot._linalg.leverage import POWERS, SATURATED, Leverage, leverage_of
 from skboot._linalg.matrices import MAX_COLUMNS
-from skboot._linalg.two_way import shrinkage
 from skboot._models.fitter import Fit
 from skboot._sklearn.losses import distribution_of
 from skboot._sklearn.penalties import SQUARED_ERROR, is_penalised
@@ -73,21 +72,11 @@ class LeastSquaresPilot:
             return self.leverage.blind_spot
         return self.leverage.blind_spot + np.e * self._of_other_way.blind_spot
 
-    def two_way_moves(self, form: str) -> tuple[Array, Array]:
-        """Return the design, and how the groups of two ways of clustering each move the fit."""
-        basis = self.fit.basis
-        units = self.units
-        assert units.other_way is not None
-        design = basis.rows(slice(None))[:, basis.to_coef.any(axis=0)]
-
-        def moves(way: Units, leverage: Leverage) -> Array:
-            residuals = self.weights * leverage.adjust(self.fit.residuals, POWERS[form])
-            return np.hstack([way.sum(design * e[:, None]) for e in residuals.T])
-
-        both = np.vstack([moves(units, self.leverage), moves(units.other_way, self._of_other_way)])
-        of_cells = moves(units.cells, leverage_of(basis, units.cells.codes))
-        shrunk = both @ shrinkage(both, of_cells, factor=1, surplus=1)
-        return design, shrunk.reshape(len(both), -1, design.shape[1])
+    def residuals_of(self, units: Units, form: str) -> Array:
+        """Return the residuals as they are adjusted for the other way's groups, or the cells."""
+        other = units is self.units.other_way
+        leverage = self._of_other_way if other else leverage_of(self.fit.basis, units.codes)
+        return leverage.adjust(self.fit.residuals, POWERS[form])
 
     @cached_property
     def _of_other_way(self) -> Leverage:
@@ -157,7 +146,7 @@ class ModelPilot:
         """Return 0, since a cross-fitted residual comes from a fit that did not see its row."""
         return 0.0
 
-    def two_way_moves(self, form: str) -> NoReturn:
+    def residuals_of(self, units: Units, form: str) -> NoReturn:
         """Raise, since only least squares is linear in the noise of each way."""
         raise ValueError(
             "The wild bootstrap clusters in two ways for least squares only. Use scheme='cluster'."

@@ -81,6 +81,7 @@ class FixedEffectsRegression(Stored, RegressorMixin, BaseEstimator):
     @property
     def coef_(self) -> Array:
         """The slopes; NaN where the data do not identify one."""
+        check_is_fitted(self)
         return np.where(self._identified, self.slopes_, np.nan)
 
     def fit(self, X: Table, y: Table, sample_weight: Table = None) -> Self:
@@ -121,6 +122,13 @@ class FixedEffectsRegression(Stored, RegressorMixin, BaseEstimator):
         predictions = self._numbers(X) @ self.slopes_ + self.constant_
         for column, effects in zip(self._absorbed(X), self.effects_.values(), strict=True):
             codes, levels = _levels(column)
+            if {isinstance(own, str) for own in levels}.isdisjoint(
+                isinstance(own, str) for own in effects
+            ):
+                raise ValueError(
+                    f"The levels of {column.name!r} are text in only one of fit and predict, so "
+                    "none of them has an effect. Give them one type."
+                )
             predictions += np.array([effects.get(level, 0.0) for level in levels])[codes]
         return predictions
 
@@ -183,5 +191,7 @@ class FixedEffectsRegression(Stored, RegressorMixin, BaseEstimator):
 def _levels(column: Feature) -> tuple[Array, list[object]]:
     """Return each row's level as a number, and the levels."""
     labels = labels_of(column.column, f"The absorbed column {column.name!r}", column.X.shape[0])
+    if labels.dtype.kind in "mM":  # so that a date is one level in any unit
+        labels = labels.astype(f"{labels.dtype.kind}8[us]")
     codes = number_labels(labels)
     return codes, labels[first_rows(codes)].tolist()

@@ -17,6 +17,7 @@ from skboot._inference.jackknife import Jackknife
 from skboot._inference.joint import Family
 from skboot._inference.methods import JACKKNIFE, METHODS
 from skboot._inference.traits import Rule, Traits
+from skboot._inference.two_way import Excess, TwoWays
 from skboot._inference.values import Values
 from skboot._prediction.linear_band import LinearBand
 from skboot._prediction.linear_predictor import LinearPredictor
@@ -48,6 +49,9 @@ class Bands:
     bounds: tuple[float, float]
     #: The predictions as contrasts, where the coefficients' calibration holds for them.
     linear: LinearPredictor | None = None
+    #: Under two-way clustering, the fits to the cells' draws, and what follows from them.
+    cells: LinearFits | ModelFits | None = None
+    excess: Excess | None = None
 
     def predict(self, X: Table) -> Array:
         """Return each replicate's predictions, of shape (n_resamples, n_rows, *shape)."""
@@ -153,12 +157,14 @@ class Bands:
 
     def _shortcut(self, coefficients: Evidence) -> LinearBand | None:
         """Return the band of the linear predictor, if no replicate lacks a coefficient."""
-        if self.replicates.refitted or not np.isfinite(coefficients.replicates).all():
+        if self.cells or self.replicates.refitted or not np.isfinite(coefficients.replicates).all():
             return None
         return LinearBand.of(self.full, self.replicates, self.centring, any_link=True)
 
     def _linear(self) -> LinearBand | None:
-        return None if self.blind else LinearBand.of(self.full, self.replicates, self.centring)
+        if self.blind or self.cells:
+            return None
+        return LinearBand.of(self.full, self.replicates, self.centring)
 
     def _t_limits(
         self, band: LinearBand, X: Table, alpha: float, df: Array | None, simultaneous: bool
@@ -190,6 +196,11 @@ class Bands:
         if self.blind is not None:
             draws[:, np.repeat(self.blind.unidentified(X), prod(self.shape))] = np.nan
         deleted = Values(flat(self.jackknife)) if jackknife and self.jackknife else None
+        two_ways = None
+        if self.cells and self.excess:
+            two_ways = TwoWays(
+                Values(draws), Values(flat(self.cells.take(slice(most)))), self.excess
+            )
         return Evidence(
             Values(point),
             Values(draws),
@@ -197,7 +208,7 @@ class Bands:
             self.jackknife_strata,
             df=self.df,
             traits=Traits(self.rule, self.bounds),
-        )
+        ).in_two_ways(two_ways)
 
     def _df(self, X: Table) -> Array:
         size = num_samples(X) * prod(self.shape)

@@ -45,10 +45,9 @@ class LinearPredictor:
         return self.df_of(self.weights(X))
 
     def df_of(self, weights: Array) -> Array:
-        """Return those of any contrasts. If nothing calibrates them, they are the terms' least."""
+        """Return those of any contrasts."""
         source = self.coefficients.source
-        if source is None or not len(weights):
-            return np.full(len(weights), np.min(self.coefficients.df))
+        assert source is not None
         return source.calibrator.df(weights)
 
     def evidence(self, X: Table, own: Evidence | None) -> Evidence:

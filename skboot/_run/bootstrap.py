@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from skboot._data.group_ids import IdColumn, find_id_columns
 from skboot._data.samples import Samples
-from skboot._data.sampling import Sampling
+from skboot._data.sampling import Sampling, arguments
 from skboot._inference.components import Components, name_of
 from skboot._inference.result import BootstrapResult
 from skboot._inference.traits import Traits
 from skboot._run.options import Options
 from skboot._run.statistic import check_has_value, draws_without_model, run_statistic
 from skboot._solvers.base import Solver
-from skboot._solvers.caller import weight_keyword
-from skboot._solvers.statistic import StatisticSolver
+from skboot._solvers.caller import needs_weights
+from skboot._solvers.statistic import StatisticSolver, weights_are_repeats
 from skboot._support.checks import check_option
 from skboot._support.text import listing
 from skboot._support.types import Array, Seed, Table, Value
@@ -74,8 +74,8 @@ def bootstrap(
         Survey weights. A statistic of your own gets them as ``weights`` or ``sample_weight``.
         With `strata`, rows of weight 0 lie outside a subpopulation, and stay in the design.
     frequencies : array-like or str, optional
-        How many observations each row stands for. A statistic that takes weights may get them as
-        those, and any other gets the rows repeated.
+        How many observations each row stands for. A statistic that treats weights as repeated rows
+        may get them as weights, and any other gets the rows repeated.
     n_resamples : int, default=1999
     studentize : bool or "auto", default="auto"
         Whether each replicate gets its own standard error: from `se`, from the jackknife for a
@@ -112,18 +112,17 @@ def bootstrap(
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     if se is not None and options.studentize == "auto":
         options = replace(options, studentize=True)
-    columns = {
-        "sample_weight": sample_weight,
-        "groups": groups,
-        "strata": strata,
-        "frequencies": frequencies,
-    }
+    columns = arguments(sample_weight, groups, strata, frequencies)
     samples = Samples.check(data, paired, counted=frequencies is not None)
     samples.check_index(**columns)
     functional = _as_functional(statistic, samples)
-    callables = [statistic] if se is None else [statistic, se]
     batched = functional is not None and functional.is_batched and se is None
-    samples, parts, units = _sampled(samples, columns, callables, batched, options.scheme)
+    callables = [] if batched else [statistic] if se is None else [statistic, se]
+    as_counts = batched or (
+        frequencies is not None
+        and all(weights_are_repeats(own, samples, vectorized) for own in callables)
+    )
+    samples, parts, units = _sampled(samples, columns, callables, as_counts, options.scheme)
     kept_ids: list[IdColumn] = []
     with record() as caught:
         if functional is not None and se is None:
@@ -147,18 +146,20 @@ def _sampled(
     samples: Samples,
     columns: dict[str, Table],
     callables: list[Callable[..., Value]],
-    batched: bool,
+    as_counts: bool,
     scheme: Scheme,
 ) -> tuple[Samples, list[Sampling], Units]:
     """Return the rows to work on, how each independent sample was sampled, and what to draw."""
-    take_weights = all(map(weight_keyword, callables))
     plain = type(scheme) is Pairs and all(given is None for given in columns.values())
-    as_counts = scheme._draws_counts and (batched or take_weights)
-    samples, parts = samples.sampled(columns, as_counts, merge=batched and plain)
+    samples, parts = samples.sampled(columns, as_counts and scheme._draws_counts, merge=plain)
     sampling = parts[0] if samples.paired else Sampling.of_independent(parts)
     weights = sampling.total_weights
-    if weights is None and columns["frequencies"] is not None and take_weights and not batched:
-        weights = np.ones(sampling.n_rows)  # so that it is called alike, however many they are
+    if (
+        weights is None
+        and columns["frequencies"] is not None
+        and any(map(needs_weights, callables))
+    ):
+        weights = np.ones(sampling.n_rows)  # the rows were repeated
     samples = replace(samples, weights=weights, frequencies=sampling.frequencies)
     return samples, parts, units_for(scheme, sampling)
 

@@ -9,6 +9,7 @@ import numpy as np
 from skboot._inference.evidence import Centring, Evidence, Provenance
 from skboot._inference.jackknife import Jackknife
 from skboot._inference.traits import Rule, Traits
+from skboot._inference.two_way import Excess, TwoWays
 from skboot._linalg.leverage import Leverage
 from skboot._run.calibrate_linear import calibrate_linear
 from skboot._run.calibrate_opaque import with_estimated_se
@@ -19,7 +20,6 @@ from skboot._run.calibrate_statistic import (
     with_own_se,
 )
 from skboot._run.options import Options
-from skboot._run.two_way import shrunk
 from skboot._solvers.base import Solver
 from skboot._solvers.batch import Batch
 from skboot._support.types import Array
@@ -47,8 +47,8 @@ class Run:
     deletions: Batch
     #: The jackknife's draws, whose units are what it deleted.
     deletion_draws: Draws
-    #: Under two-way clustering, the replicates' values at the right variance.
-    shrunk: Array | None = None
+    #: Under two-way clustering, the draws of the cells alone, and the solver's output for them.
+    cells: tuple[Draws, Batch] | None = None
 
     def rule(self, own: Rule) -> Rule:
         """Return the rule of ``method="auto"``: that of the draws, or else the statistic's own."""
@@ -108,7 +108,7 @@ def resample(
     deletions = delete(options) if options.deadline == np.inf else None
     own_se = deletions is not None and wants_own_se(solver, draws, deletions.df, options)
     nests = options.studentize is True and solver.linear is None and not own_se
-    two_way = draws.selects_rows and draws.independent_units.other_way is not None
+    two_way = draws.crossing is not None
     task = solver.task(draws, with_se=own_se)
     batch = options.run_in_time(task, draws.count, 1 / (1 + NESTED_SIZE * nests + two_way))
     raise_if_hopeless(batch)
@@ -117,9 +117,7 @@ def resample(
         options = replace(options, n_resamples=count)
     deletions = deletions or delete(options)
     centring = Centring(draws.rescale, recentre)
-    in_two_ways = shrunk(batch, solver, draws, options) if two_way else None
-    values = None if in_two_ways is None else in_two_ways.values
-    raw = (batch if values is None else replace(batch, values=values)).as_values()
+    raw = batch.as_values()
     evidence = Evidence(
         observed=solver.observed,
         resampled=replace(raw, raw=centring(solver.observed.raw, raw.raw)),
@@ -128,6 +126,12 @@ def resample(
         df=deletions.df,
     )
 
+    cells = None
+    if (crossing := draws.crossing) is not None:
+        of_cells = replace(crossing.cells, count=count)
+        cells = of_cells, options.run(solver.task(of_cells), count, progress=True, stage="cells")
+        excess = Excess(crossing.factor, crossing.surplus, of_cells.units.df)
+        evidence = evidence.in_two_ways(TwoWays(raw, cells[1].as_values(), excess))
     extra = None
     if solver.linear is not None:
         if n_own is not None:
@@ -145,16 +149,10 @@ def resample(
     if solver.linear is None and n_own is not None:
         evidence, extra = evidence.take(slice(n_own)), evidence.take(slice(n_own, None))
 
-    if in_two_ways is not None:
-        evidence = in_two_ways.with_df(evidence, slice(n_own))
-        extra = extra and in_two_ways.with_df(extra, slice(n_own, None))
-
     provenance = Provenance(
         scheme=draws.label,
         n_rows=draws.units.n_observations or draws.units.n_rows,
-        n_groups=None
-        if draws.units.codes is None or draws.independent_units.other_way
-        else draws.units.count,
+        n_groups=None if draws.units.codes is None or two_way else draws.units.count,
         remarks=draws.units.remarks,
         entropy=options.streams.entropy,
     )
@@ -167,7 +165,7 @@ def resample(
         batch,
         deletions.batch,
         deletions.draws,
-        values,
+        cells,
     )
 
 
@@ -195,8 +193,8 @@ def _check_can_nest(draws: Draws) -> None:
     if not draws.can_nest:
         raise ValueError(
             f"Studentizing is not available for this fit under the scheme {draws.label}. Use "
-            "scheme='pairs', 'cluster' (in one way) or 'block' on the whole sample, or leave out "
-            "studentize=True and se=."
+            "scheme='pairs', 'cluster' (in one way) or 'block', drop any rows of weight 0 in "
+            "strata, or leave out studentize=True and se=."
         )
 
 

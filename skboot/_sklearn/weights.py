@@ -1,6 +1,7 @@
 """Getting sample weights to the steps of a model, with metadata routing on or off."""
 
 from sklearn import get_config
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -19,6 +20,15 @@ def accept_weights(model: Estimator) -> None:
     for step in nested(model):
         for method in unset_weight_requests(step):
             getattr(step, f"set_{method}_request")(sample_weight=True)
+
+
+def wants_weights(step: Estimator) -> bool:
+    """Tell whether a step that takes ``sample_weight`` has not declined it under routing."""
+    if not get_config()["enable_metadata_routing"]:
+        return True
+    step = clone(step)
+    accept_weights(step)
+    return bool(get_routing_for_object(step).consumes("fit", ["sample_weight"]))
 
 
 def weight_parameters(model: Estimator, remedy: str = "Leave the weights out.") -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from inspect import signature
+from inspect import Parameter, signature
 
 import numpy as np
 
@@ -84,3 +84,11 @@ class Caller:
             return {self.weight_keyword: weights}
         parts = (weights[(rows >= span.start) & (rows < span.stop)] for span in samples.spans)
         return {self.weight_keyword: tuple(parts)}
+
+
+def needs_weights(function: Callable[..., Value]) -> bool:
+    """Tell whether a function cannot be called without weights."""
+    keyword = weight_keyword(function)
+    return (
+        keyword is not None and signature(function).parameters[keyword].default is Parameter.empty
+    )

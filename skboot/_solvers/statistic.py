@@ -14,7 +14,7 @@ from skboot._inference.components import Components, name_of
 from skboot._inference.values import Values
 from skboot._solvers.base import Solver, batch_size
 from skboot._solvers.batch import Batch, Replicate
-from skboot._solvers.caller import Caller, parameters
+from skboot._solvers.caller import Caller, parameters, weight_keyword
 from skboot._solvers.engine import Task
 from skboot._support.types import Array, Table, Value
 from skboot._support.warnings import record
@@ -175,6 +175,26 @@ class StatisticSolver(Solver):
                 return np.allclose(together, apart, rtol=1e-7, atol=0, equal_nan=True)
             except Exception:
                 return False
+
+
+def weights_are_repeats(
+    function: Callable[..., Value], samples: Samples, vectorized: bool | None
+) -> bool:
+    """Tell whether a function gives the same under whole weights as on rows repeated so often."""
+    if weight_keyword(function) is None:
+        return False
+    rows = np.arange(samples.n_rows)
+    counts = 2 + rows % 3 // 2
+    repeated = rows.repeat(counts)
+    caller = Caller(function, replace(samples, weights=np.ones(len(rows))), vectorized)
+    with record():
+        try:
+            weighted = caller.on_data(counts.astype(float))
+            components = Components.of(weighted, "")
+            expected = components.flatten(caller(samples.take(repeated), repeated))
+            return np.allclose(components.flatten(weighted), expected, 1e-5, 1e-12, equal_nan=True)
+        except Exception:
+            return False
 
 
 def _unstack(value: Value, size: int) -> Array:

@@ -14,6 +14,7 @@ from skboot._inference.evidence import Evidence
 from skboot._inference.few import ENOUGH
 from skboot._inference.jackknife import Jackknife
 from skboot._inference.traits import Rule, Traits
+from skboot._inference.two_way import TwoWays
 from skboot._inference.values import Values
 from skboot._prediction.linear_predictor import LinearPredictor
 from skboot._support.types import Array
@@ -27,9 +28,9 @@ def evidence_of(
 ) -> Evidence:
     """Return the evidence for a `function` of the sums, of shape (n_fits, n_sums, n_outputs)."""
     bands = subject.bands
-    fits = [bands.full, bands.replicates, *([bands.jackknife] if bands.jackknife else [])]
+    fits = [each for each in (bands.full, bands.replicates, bands.jackknife, bands.cells) if each]
     sums = Sums(subject, fits)
-    full, replicates, *deleted = np.split(
+    full, replicates, *others = np.split(
         sums(queries), np.cumsum([len(each) for each in fits])[:-1]
     )
 
@@ -40,11 +41,15 @@ def evidence_of(
     values = Evidence(
         Values(flat(full)),
         Values(flat(bands.centring(full, replicates))),
-        Values(flat(deleted[0])) if deleted else None,
+        Values(flat(others[0])) if bands.jackknife else None,
         bands.jackknife_strata,
         df=bands.df,
         traits=replace(traits, rule=bands.rule),
     )
+    if bands.cells and bands.excess:
+        values = values.in_two_ways(
+            TwoWays(values.resampled, Values(flat(others[-1])), bands.excess)
+        )
     if bands.df_by_row and values.jackknife:
         values = replace(values, df=Jackknife.of(values).df(bands.df))
     if bands.linear is None:
@@ -76,7 +81,7 @@ def _calibrated(predictor: LinearPredictor, values: Evidence, derivatives: Array
         scatters = (np.diff(in_order, axis=0) < -1e3 * values.ties()).any(axis=0)
         apart |= scatters
         df = np.broadcast_to(values.df, len(weights)).copy()
-        df[scatters] = predictor.df_of(weights[scatters])
+        df[scatters] = predictor.df_of(weights[scatters]) if scatters.any() else 0
         rule = Rule.CURVE if apart.any() else values.traits.rule
         values = replace(values, df=df, traits=replace(values.traits, rule=rule))
     found = derive.with_derivatives(

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import UndefinedMetricWarning
 
+from skboot._data.sampling import arguments
 from skboot._data.tables import copy, take
 from skboot._evaluation.rows import Rows
 from skboot._evaluation.scorers import Scoring, make_scorers
@@ -88,9 +89,7 @@ def permutation_importance(
     )
     # The model may have had the same seed, and its replicates must not meet their own rows.
     streams = Streams(options.streams.seeds(0, 1)[0] + 2**32)
-    rows = Rows.check(
-        y, {"X": X}, options, {"sample_weight": sample_weight, "groups": groups}, frame=subject.X
-    )
+    rows = Rows.check(y, {"X": X}, options, arguments(sample_weight, groups), frame=subject.X)
     subject = replace(subject, X=take(subject.X, rows.kept))
     columns = subject.features(features)
     with config_context(enable_metadata_routing=False), muted(UndefinedMetricWarning):

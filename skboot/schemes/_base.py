@@ -44,8 +44,8 @@ class Pilot(Protocol):
     def absorbed(self, rows: Array) -> float:
         """Return the share of a shift common to `rows` that the fit would take up."""
 
-    def two_way_moves(self, form: str) -> tuple[Array, Array]:
-        """Return the design, and how the groups of two ways of clustering each move the fit."""
+    def residuals_of(self, units: Units, form: str) -> Array:
+        """Return them as they are adjusted for other `units` than those that are drawn."""
 
 
 @dataclass(frozen=True)

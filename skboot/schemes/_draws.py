@@ -60,6 +60,15 @@ class WildSettings(NamedTuple):
     residuals: Array
 
 
+class Crossing(NamedTuple):
+    """What draws in two ways hold too much of: the variance that draws of the `cells` give."""
+
+    cells: "Draws"
+    #: The right variance is the first times their own, less the second times the cells'.
+    factor: float
+    surplus: float
+
+
 @dataclass(frozen=True, eq=False)
 class Draws(ABC):
     """The resamples of a run. A scheme returns one of the subclasses.
@@ -91,6 +100,7 @@ class Draws(ABC):
     blocks: Units | None = None
     #: False for deletions, which are fixed.
     random: bool = True
+    crossing: Crossing | None = None
 
     #: What a replicate changes. Exactly one of these is true.
     selects_rows: ClassVar[bool] = False

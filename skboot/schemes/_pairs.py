@@ -4,7 +4,7 @@ from skboot._support.public import public
 from skboot.schemes._base import Scheme, SchemeInput
 from skboot.schemes._counts import CountDraws, counted_pairs, counted_part
 from skboot.schemes._draws import SMALL_COUNTS, Draws, RowDraws
-from skboot.schemes._streams import Streams
+from skboot.schemes._streams import Purpose, Streams
 from skboot.schemes._tallies import part_of
 from skboot.schemes._two_way import pigeonhole
 from skboot.schemes._units import Units
@@ -56,7 +56,8 @@ class Cluster(Pairs):
 def with_replacement(units: Units, count: int, streams: Streams, label: str) -> Draws:
     """Draw any kind of unit with equal chances."""
     if units.other_way is not None:
-        return pigeonhole(units, count, streams, label)
+        cells = with_replacement(units.cells, count, streams.another(Purpose.CELLS), label)
+        return pigeonhole(units, count, streams, label, cells)
     if units.whole is not None:
         sample, members = units.whole
         whole = with_replacement(sample, count, streams, label)

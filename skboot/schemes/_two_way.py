@@ -1,9 +1,4 @@
-"""Draws for rows that are clustered in two ways, such as by firm and by year.
-
-The variance of a sum is then that between firms, plus that between years, less that between their
-cells, which both have counted (Cameron, Gelbach and Miller 2011). No draw subtracts a variance. So
-these draws give too much, and ``_linalg.two_way`` finds the map that takes the excess away.
-"""
+"""Draws for rows that are clustered in two ways, such as by firm and by year."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skboot._support.types import Array
-from skboot.schemes._draws import Resample, Shift
+from skboot.schemes._draws import Crossing, Draws, Resample, Shift
 from skboot.schemes._multinomial import equal_chances
 from skboot.schemes._response_draws import MultiplierDraws
 from skboot.schemes._streams import Pages, Streams, stack
@@ -48,8 +43,13 @@ class PigeonholeDraws(TallyDraws):
             )
 
 
-def pigeonhole(units: Units, count: int, streams: Streams, name: str) -> PigeonholeDraws:
-    """Return the draws of `count` replicates."""
+def pigeonhole(
+    units: Units, count: int, streams: Streams, name: str, cells: Draws
+) -> PigeonholeDraws:
+    """Return the draws of `count` replicates, given those of the `cells` alone.
+
+    Their variance is 1 / `factor` times the sum of the two ways', plus the cells'.
+    """
     assert units.other_way is not None
     sizes = units.count, units.other_way.count
     first, second = _groups_of_cells(units)
@@ -61,6 +61,7 @@ def pigeonhole(units: Units, count: int, streams: Streams, name: str) -> Pigeonh
         for page in of_groups(batch):
             yield np.multiply(page[:, first], page[:, sizes[0] + second], dtype=np.uint16)
 
+    factor = 1 / ((1 - 1 / sizes[0]) * (1 - 1 / sizes[1]))
     of_groups = streams.pages(draw, max(sum(sizes), len(first) // 8))
     return PigeonholeDraws(
         units.cells,
@@ -68,6 +69,7 @@ def pigeonhole(units: Units, count: int, streams: Streams, name: str) -> Pigeonh
         listed(tallies, np.arange(len(first))),
         f"{name} (two ways, {sizes[0]} x {sizes[1]} groups)",
         count_type=np.uint16,
+        crossing=Crossing(cells, factor, factor + 1),
         tallies=tallies,
         ways=units,
         of_groups=of_groups,
@@ -82,31 +84,23 @@ def _groups_of_cells(units: Units) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TwoWayMultipliers(MultiplierDraws):
-    """Wild draws for least squares, in which the groups of both ways move the fit.
+    """Wild draws that add the noise of an `other` way's, and so have the variance of both.
 
     The pages hold the first way's multipliers, which alone serve the restricted test.
     """
 
-    other_pages: Pages
-    #: The design, and each group's move of the fit in its columns: (n_groups, n_outputs, rank).
-    design: Array
-    moves: Array
+    other: MultiplierDraws
 
     def resamples(self, batch: range) -> Iterator[Resample]:
         """Yield each replicate of a batch."""
-        return (
-            Resample(responses=self.fitted + self.design @ step.T) for step in self._steps(batch)
-        )
+        return (Resample(responses=self.responses(range(i, i + 1))[0]) for i in batch)
 
     def responses(self, batch: range) -> Array:
         """Return each replicate's new responses."""
-        return self.fitted + self.design @ self._steps(batch).mT
+        return super().responses(batch) + (self.other.responses(batch) - self.fitted)
 
     def shift(self, columns: Array) -> Shift:
         """Prepare products of the noise with `columns`."""
-        products = self.design.T @ columns
-        return Shift(self.fitted, lambda batch: self._steps(batch) @ products)
-
-    def _steps(self, batch: range) -> Array:
-        multipliers = np.hstack([stack(pages, batch) for pages in (self.pages, self.other_pages)])
-        return np.tensordot(multipliers.astype(float), self.moves, 1)
+        own = super().shift(columns)
+        other = self.other.shift(columns)
+        return Shift(self.fitted, lambda batch: own.products(batch) + other.products(batch))

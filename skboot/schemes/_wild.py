@@ -10,6 +10,7 @@ from skboot._support.checks import check_option
 from skboot._support.public import public
 from skboot._support.types import Array
 from skboot.schemes._base import Scheme, SchemeInput
+from skboot.schemes._draws import Crossing
 from skboot.schemes._response_draws import (
     RESIDUAL_FORMS,
     MultiplierDraws,
@@ -93,15 +94,16 @@ class Wild(Scheme):
         )
         if (other := units.other_way) is None:
             return draws
-        design, moves = pilot.two_way_moves(self.form)
+
+        def beside(way: Units, purpose: Purpose) -> MultiplierDraws:
+            pages = _multipliers("rademacher", way, streams.another(purpose))
+            residuals = pilot.residuals_of(way, self.form)
+            return replace(draws, units=way, pages=pages, residuals=residuals, signs=True)
+
         label = f"{self.name} (two ways, {width} x {other.count} groups, {settings})"
-        of_other = kind.removeprefix("all ")
-        return TwoWayMultipliers(
-            **vars(replace(draws, label=label)),
-            other_pages=_multipliers(of_other, other, streams.another(Purpose.OTHER_WAY)),
-            design=design,
-            moves=moves,
-        )
+        crossing = Crossing(beside(units.cells, Purpose.CELLS), factor=1, surplus=1)
+        first = replace(draws, label=label, crossing=crossing)
+        return TwoWayMultipliers(**vars(first), other=beside(other, Purpose.OTHER_WAY))
 
 
 @public("skboot.schemes")

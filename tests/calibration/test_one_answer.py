@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import make_pipeline
 
-from skboot import bootstrap, bootstrap_metric, functionals
+from skboot import BootstrapRegressor, bootstrap, bootstrap_metric, functionals
 from skboot.schemes import Block, WildCluster
 
 POINT = np.array([2.0, 1.0])
@@ -229,3 +229,13 @@ def test_a_function_that_is_linear_only_among_the_replicates_keeps_its_range(rng
     result = bootstrap(-x, np.mean, random_state=0).map(lambda t: t + 3 * x.max() / 2)
     assert result.replicates.min() > 0 > result.conf_int(alpha=0.01)[0]
     assert result.map(abs).conf_int(alpha=0.01)[0] >= 0
+
+
+def test_a_statistic_of_the_rows_is_a_plain_statistic(rng):
+    X, y = rng.lognormal(size=(160, 1)), rng.normal(size=160)
+    settings = {"n_resamples": 299, "random_state": 0}
+    model = BootstrapRegressor(statistic=lambda model, X, y: X.var(), **settings).fit(X, y)
+    assert model.summary().method == "expanded-bca"
+    assert_allclose(model.result_.replicates, bootstrap(X[:, 0], np.var, **settings).replicates)
+    with pytest.raises(ValueError, match="Subsample"):
+        model.set_params(statistic=lambda model, X, y: X.max()).fit(X, y).summary()

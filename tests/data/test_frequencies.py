@@ -1,6 +1,7 @@
 """Counted rows, against the repeated rows' own bootstrap and closed forms."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -218,3 +219,23 @@ def test_they_pass_through_cross_validation(counted, routing):
 def test_bad_frequencies(counts, message):
     with pytest.raises(ValueError, match=message):
         classify().fit(*TABLE, frequencies=counts)
+
+
+@pytest.mark.parametrize("each", [5, 700])
+def test_what_does_not_take_weights_for_repeats_gets_the_rows(each):
+    x, counts = np.array([1.0, 2, 3]), [each] * 3
+    for statistic in (
+        lambda x, weights=None: np.cov(x, aweights=weights),
+        partial(np.quantile, q=0.3),
+    ):
+        result = bootstrap(x, statistic, frequencies=counts, n_resamples=5)
+        assert_allclose(result.estimate, statistic(x.repeat(each)))
+    assert bootstrap(x, lambda x, weights: x @ weights, frequencies=counts).estimate == 6 * each
+    line = LinearRegression().fit(x[:, None], x**2)
+    given = {"scoring": "neg_max_error", "frequencies": counts, "n_resamples": 5}
+    assert_allclose(skboot.bootstrap_score(line, x[:, None], x**2, **given).estimate, -2 / 3)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), Ridge(500))
+        fitted = regress(model).fit(x[:, None], x**2, frequencies=[each, each, 3 * each])
+        rows = np.arange(3).repeat([each, each, 3 * each])
+        assert_allclose(fitted.coef_, model.fit(x[rows, None], x[rows] ** 2)[-1].coef_)

@@ -99,3 +99,21 @@ def test_refusals(survey):
         bootstrap(survey[(survey.stratum != 3) | (survey.unit == 1)], len, **DESIGN)
     with pytest.raises(ValueError, match="must take them"):
         bootstrap(survey, len, sample_weight="w", **DESIGN)
+
+
+def test_groups_that_really_span_strata_are_refused(rng):
+    patient, y = np.arange(200) // 5, np.arange(200) % 2
+    given = {"scheme": "cluster", "groups": patient}
+    for strata in (np.arange(200) % 5, rng.random(200) < 0.05):
+        with pytest.raises(ValueError, match="spans several strata"):
+            bootstrap(y, np.mean, strata=strata, **given)
+    with pytest.raises(ValueError, match="spans several strata"):
+        bootstrap_metric(mean_absolute_error, y, 0 * y, strata=y, **given)
+
+
+def test_a_stratum_without_members_and_a_missing_outcome_play_no_part(survey):
+    X, y, w = survey[["w"]], survey.y, survey.w.to_numpy() * (survey.index > 0)
+    strata = survey.stratum.mask(w == 0, 99)
+    model = regress().fit(X, y.mask(w == 0), w, strata=strata)
+    expected = regress().fit(X[1:], y[1:], w[1:], strata=strata[1:])
+    assert_allclose(model.coef_replicates_, expected.coef_replicates_)

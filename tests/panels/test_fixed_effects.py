@@ -205,3 +205,35 @@ def test_bad_input(rng, change, absorb, message):
     frame, y = panel(rng)
     with pytest.raises(ValueError, match=message):
         FixedEffectsRegression(absorb).fit(frame.assign(**change), y)
+
+
+@pytest.mark.parametrize("groups", ["state", SETS, None])
+def test_one_treated_unit_among_unbalanced_swept_effects(rng, monkeypatch, groups):
+    monkeypatch.setattr("skboot._linalg.within._MOST_LEVELS", 0)
+    frame, y = panel(rng, 30, 20, kept=0.5)
+    frame["treated"] = (frame.state == 3) & (frame.year > 9) if groups else frame.index == 40
+    model = regress(FixedEffectsRegression(SETS), scheme="wild-cluster" if groups else "wild")
+    with pytest.warns(BootstrapWarning, match="'treated' cannot be given"):
+        model.fit(frame, y, groups=groups)
+    assert np.isfinite(model.conf_int()).all(axis=1).tolist() == [True, True, False]
+
+
+def test_groups_show_no_noise_of_the_effects(rng):
+    def statistic(model):
+        return {"gap": model.effects_["state"][3] - model.effects_["state"][0], "a": model.coef_[0]}
+
+    model = regress(FixedEffectsRegression(SETS), scheme="wild-cluster", statistic=statistic)
+    with pytest.warns(BootstrapWarning, match="'gap' cannot be given"):
+        model.fit(*panel(rng), groups="state")
+    assert np.isfinite(model.result_.conf_int()).all(axis=1).tolist() == [False, True]
+
+
+def test_levels_of_another_type(rng):
+    frame, y = panel(rng)
+    ns, us = (
+        frame.assign(year=pd.to_datetime(frame.year, unit="D").dt.as_unit(u)) for u in ("ns", "us")
+    )
+    model = FixedEffectsRegression(SETS).fit(ns, y)
+    assert_allclose(model.predict(us), model.predict(ns))
+    with pytest.raises(ValueError, match="one type"):
+        model.predict(ns.astype({"state": str}))

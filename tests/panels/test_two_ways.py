@@ -12,6 +12,7 @@ from sklearn.metrics import mean_absolute_error
 from sklearn.tree import DecisionTreeRegressor
 
 from skboot import FixedEffectsRegression, bootstrap, bootstrap_metric, bootstrap_validate
+from skboot.inspection import marginal_effects, partial_dependence
 from skboot.schemes import WildCluster
 
 WAYS = ["firm", "year"]
@@ -153,3 +154,39 @@ def test_refusals(rng):
         bootstrap_validate(DecisionTreeRegressor(), X, y, scheme="cluster", groups=groups)
     remarked = model.fit(frame[["a", "firm"]], y, groups="firm").summary()
     assert "'firm' describes the sampling" in remarked.notes[0]
+
+
+def test_a_number_has_one_error_however_it_is_asked_for(rng):
+    frame = crossed(rng, 30, 10, strength=0)
+    Z = np.c_[frame.y, frame.a, rng.normal(size=(300, 60))]
+    given = {"scheme": "cluster", "groups": frame[WAYS], "random_state": 0}
+    many = bootstrap(Z, np.mean, **given)
+    assert_allclose(many.standard_error[0], bootstrap(Z[:, 0], np.mean, **given).standard_error)
+    alone = bootstrap(Z[:, 0] - Z[:, 1], np.mean, **given)
+    assert_allclose(many.contrast(0, 1).replicates, alone.replicates, atol=1e-12)
+    assert_allclose(many.map(lambda t: t[0] - t[1]).replicates, alone.replicates, atol=1e-12)
+    tests = [many.wald_test(np.pad(w, [(0, 0), (0, 60)])) for w in (np.eye(2), [[1, 9.0], [1, 8]])]
+    assert_allclose(tests[0].statistic, tests[1].statistic)
+
+
+@pytest.mark.parametrize("scheme", ["cluster", "wild-cluster"])
+@pytest.mark.filterwarnings("ignore::skboot.exceptions.BootstrapWarning")
+def test_dummies_for_both_ways_equal_absorbed_effects(rng, scheme):
+    frame = crossed(rng, 14, 9)
+    X = frame[["a", *WAYS]]
+    dummies = pd.get_dummies(X, columns=WAYS, drop_first=True, dtype=float)
+    absorbed = regress(FixedEffectsRegression(WAYS), scheme=scheme).fit(X, frame.y, groups=WAYS)
+    plain = regress(scheme=scheme).fit(dummies, frame.y, groups=frame[WAYS])
+    assert_allclose(absorbed.coef_replicates_[:, 0], plain.coef_replicates_[:, 0], atol=1e-7)
+
+
+def test_predictions_and_effects_of_any_model_are_scaled_too(rng):
+    frame = crossed(rng, 20, 12)
+    X, given = frame[["a"]], {"scheme": "cluster", "n_resamples": 99}
+    tree = regress(DecisionTreeRegressor(min_samples_leaf=10**4), **given)
+    tree.fit(X, frame.y, groups=frame[WAYS])
+    mean = bootstrap(frame.y, np.mean, groups=frame[WAYS], random_state=0, **given)
+    assert_allclose(tree.predict_replicates(X[:1])[:, 0], mean.replicates)
+    assert_allclose(partial_dependence(tree, X, "a", grid=[0.0]).replicates[:, 0], mean.replicates)
+    line = regress(**given).fit(X, frame.y, groups=frame[WAYS])
+    assert_allclose(marginal_effects(line, X).conf_int(), line.conf_int(), rtol=1e-5)
