@@ -117,7 +117,7 @@ def bootstrap(
     samples.check_index(**columns)
     functional = _as_functional(statistic, samples)
     batched = functional is not None and functional.is_batched and se is None
-    callables = [] if batched else [statistic] if se is None else [statistic, se]
+    callables = [] if batched else [own for own in (statistic, se) if own is not None]
     as_counts = batched or (
         frequencies is not None
         and all(weights_are_repeats(own, samples, vectorized) for own in callables)
@@ -154,12 +154,9 @@ def _sampled(
     samples, parts = samples.sampled(columns, as_counts and scheme._draws_counts, merge=plain)
     sampling = parts[0] if samples.paired else Sampling.of_independent(parts)
     weights = sampling.total_weights
-    if (
-        weights is None
-        and columns["frequencies"] is not None
-        and any(map(needs_weights, callables))
-    ):
-        weights = np.ones(sampling.n_rows)  # the rows were repeated
+    repeated = weights is None and columns["frequencies"] is not None
+    if repeated and any(map(needs_weights, callables)):
+        weights = np.ones(sampling.n_rows)
     samples = replace(samples, weights=weights, frequencies=sampling.frequencies)
     return samples, parts, units_for(scheme, sampling)
 

@@ -6,23 +6,19 @@ of them that it holds, so any solver of weighted rows solves it.
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from skboot._linalg.gram import weighted_sums
-from skboot._linalg.matrices import chunks, constant_columns, dense
-from skboot._support.types import Array, Matrix
+from skboot._linalg.matrices import dense
+from skboot._support.types import Array
 from skboot.schemes._draws import Draws, Resample
-from skboot.schemes._multinomial import HEAVY, Multinomial
+from skboot.schemes._multinomial import HEAVY
+from skboot.schemes._sampler import Sampler
 from skboot.schemes._streams import Purpose, Streams, integers, stack
 from skboot.schemes._units import Units
 
 _MOST_DEALT = 2**22
-#: Up to this many columns, a product for each is faster than one for all.
-_BY_COLUMN = 4
-_CACHED = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +27,7 @@ class CountDraws(Draws):
 
     _: KW_ONLY
     #: What drew them, if they are resamples of exactly these rows.
-    sampler: "Sampler | None" = None
+    sampler: Sampler | None = None
 
     reweights = True
 
@@ -104,10 +100,11 @@ class CountDeletions(CountDraws):
         """Give each observation to one of `size` deletions, or of fewer if the rows are many."""
         frequencies = units.frequencies
         assert frequencies is not None
-        heavy = np.flatnonzero(frequencies >= HEAVY)
-        size = min(size, max(_MOST_DEALT // max(len(heavy), 1), 10))
+        size = min(size, max(_MOST_DEALT // max(int((frequencies > 4).sum()), 1), 10))
+        is_heavy = frequencies >= min(HEAVY, size)
+        heavy = np.flatnonzero(is_heavy)
         dealt = rng.multinomial(frequencies[heavy], np.full(size, 1 / size))
-        light = np.arange(units.count).repeat(frequencies * (frequencies < HEAVY))
+        light = np.arange(units.count).repeat(frequencies * ~is_heavy)
         rows = np.append(heavy.repeat(size), light)
         sets = np.append(np.tile(np.arange(size), len(heavy)), integers(rng, size, (1, len(light))))
         counts = np.append(dealt, np.ones(len(light)))
@@ -127,87 +124,6 @@ class CountDeletions(CountDraws):
     def lacking(self) -> Array:
         """For each row, the deletion that takes the most of it."""
         return self.taken.tocsc().argmax(axis=0)
-
-
-class Sampler:
-    """Draws the counts of resamples, stratum by stratum.
-
-    m draws from a stratum of m yield too little of its variance. In a stratified design there are
-    m - 1, which count for m (Rao and Wu 1988).
-    """
-
-    def __init__(self, units: Units, streams: Streams):
-        frequencies = units.frequencies
-        frequencies = np.ones(units.count, dtype=int) if frequencies is None else frequencies
-        self.streams = streams
-        self.members = units.by_stratum
-        self.laws = [Multinomial(frequencies[rows]) for rows in self.members]
-        self.fewer = int(units.stratified)
-        self.width = units.count
-        self.n_terms = sum(len(law.heavy) + law.n_light for law in self.laws)
-        # Each page costs some calls for each stratum, so it holds more than one of rows does.
-        self.cells = max(sum(len(law.heavy) // 4 + law.n_light // 8 for law in self.laws), 1)
-
-    def pages(self, batch: range) -> Iterator[Array]:
-        """Yield the pages of the rows' counts."""
-        return self.streams.pages(self._counts, self.cells)(batch)
-
-    def adding_up(self, values: Matrix) -> Callable[[range], Array]:
-        """Prepare to add up the `values` of one observation of each row, with the same counts."""
-        parts = [
-            (values[rows[law.heavy]], _Sums(values[rows[law.light].repeat(law.repeats)]))
-            for rows, law in zip(self.members, self.laws, strict=True)
-        ]
-
-        def draw(rng: np.random.Generator, size: int) -> Array:
-            total = np.zeros((size, values.shape[1]))
-            for law, (of_heavy, of_light) in zip(self.laws, parts, strict=True):
-                heavy, light = law(rng, size, self.fewer)
-                n_light = law.total - self.fewer - heavy.sum(axis=1)
-                total += (heavy.astype(float) @ of_heavy + of_light(light, n_light)) * self._factor(
-                    law
-                )
-            return total
-
-        return partial(stack, self.streams.pages(draw, self.cells))
-
-    def _counts(self, rng: np.random.Generator, size: int) -> Array:
-        parts = [law.by_row(*law(rng, size, self.fewer)) for law in self.laws]
-        if len(parts) == 1:
-            return parts[0]
-        counts = np.empty((size, self.width), float if self.fewer else np.result_type(*parts))
-        for rows, law, part in zip(self.members, self.laws, parts, strict=True):
-            counts[:, rows] = part * self._factor(law) if self.fewer else part
-        return counts
-
-    def _factor(self, law: Multinomial) -> float:
-        return law.total / (law.total - self.fewer)
-
-
-class _Sums:
-    """Multiplies small counts by `values`, of which a constant column needs only their total."""
-
-    def __init__(self, values: Matrix):
-        self.varies = np.ones(values.shape[1], dtype=bool)
-        self.first = np.zeros(values.shape[1])
-        if values.shape[0] and not sparse.issparse(values):
-            self.varies = ~constant_columns(values, True)
-            self.first = values[0]
-            values = np.asfortranarray(values[:, self.varies])
-        self.values = values
-
-    def __call__(self, counts: Array, totals: Array) -> Array:
-        sums = np.outer(totals, self.first)
-        n, width = self.values.shape
-        if sparse.issparse(self.values):
-            return weighted_sums(counts, self.values)
-        found = np.zeros((width, len(counts)))
-        for rows in chunks(n if width else 0, len(counts), _CACHED):
-            floats = counts[:, rows].astype(float)
-            columns = self.values[rows].T
-            found += [*map(floats.dot, columns)] if width <= _BY_COLUMN else columns.dot(floats.T)
-        sums[:, self.varies] = found.T
-        return sums
 
 
 def counted_pairs(units: Units, count: int, streams: Streams, label: str) -> CountDraws:

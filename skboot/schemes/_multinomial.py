@@ -49,10 +49,15 @@ class Multinomial:
             return counts, np.empty((size, 0), dtype=np.uint8)
         return counts[:, :-1], equal_chances(rng, counts[:, -1], self.n_light)
 
+    def of_rows(self, light: Array) -> Array:
+        """Add up the counts of each light row's observations."""
+        if self.n_light == len(self.light):
+            return light
+        return np.add.reduceat(light, self.repeats.cumsum() - self.repeats, 1, np.int32)
+
     def by_row(self, heavy: Array, light: Array) -> Array:
         """Put both kinds of count in the order of the rows."""
-        if self.n_light > len(self.light):
-            light = np.add.reduceat(light, self.repeats.cumsum() - self.repeats, 1, np.int32)
+        light = self.of_rows(light)
         if not len(self.heavy):
             return light
         counts = np.empty((len(heavy), self.width), np.int32 if self.total < 2**31 else np.int64)

@@ -9,8 +9,8 @@ import numpy as np
 
 from skboot._data.distinct import few_distinct
 from skboot._support.types import Array
-from skboot.schemes._counts import Sampler
 from skboot.schemes._draws import SMALL_COUNTS, Draws, PieceSums, RowDraws
+from skboot.schemes._sampler import Sampler
 from skboot.schemes._streams import Pages, Streams, stack
 from skboot.schemes._units import Units
 

@@ -84,3 +84,35 @@ def test_a_rank_has_the_exact_law():
     seen = np.bincount(edges.searchsorted(result.replicates))
     assert stats.chisquare(seen, 40_000 * np.diff(at_most, prepend=0, append=1)).pvalue > 1e-3
     assert_array_equal(result.replicates, result.replicates.round())
+
+
+def test_sums_are_the_same_however_they_are_formed(rng, monkeypatch):
+    x, counts = rng.normal(size=(900, 6)), rng.integers(1, 45, 900)
+    given = {
+        "frequencies": counts,
+        "strata": np.arange(900) % 2,
+        "n_resamples": 30,
+        "random_state": 0,
+    }
+    called = bootstrap(x, lambda x, weights: weights @ x / weights.sum(), **given).replicates
+    assert_allclose(bootstrap(x, np.mean, **given).replicates, called, atol=1e-12)
+    monkeypatch.setattr("skboot.schemes._sampler._MOST_REPEATED", 0)
+    assert_allclose(bootstrap(x[:, :2], np.mean, **given).replicates, called[:, :2], atol=1e-12)
+
+
+@pytest.mark.parametrize("level", [0.0, 0.02, 0.5, 1.0])
+def test_weighted_quantiles_equal_those_of_the_rows_in_any_batch(rng, level):
+    x = rng.normal(size=(300, 2)).round(1)
+    quantile = functionals.quantile([level, 0.6])
+    given = {
+        "scheme": "cluster",
+        "groups": np.argsort(np.argsort(x[:, 0])) // 30,
+        "random_state": 0,
+    }
+    called = bootstrap(
+        x,
+        lambda x: np.quantile(x, [level, 0.6], 0, method="averaged_inverted_cdf"),
+        n_resamples=300,
+        **given,
+    )
+    assert_allclose(bootstrap(x, quantile, n_resamples=300, **given).replicates, called.replicates)
