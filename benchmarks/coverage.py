@@ -330,7 +330,7 @@ STUDIES = {
             panels.two_ways,
             [[name], list(panels.DEPENDENCE), [(10, 10), (30, 10), (50, 20)]],
         )
-        for name in ("wild", "least-squares", "Poisson", "mean", "absorbed", "absorbed-wild")
+        for name in ("wild", "least-squares", "Poisson", "mean", "absorbed-wild")
     },
     "differences": (panels.differences, [["wild-cluster", "cluster"], [15, 50], [4, 8]]),
     "mediation": (mediation, [[(0, 0.39), (0.14, 0.14), (0.14, 0.39), (0.39, 0.39)]]),
