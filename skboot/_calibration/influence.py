@@ -64,7 +64,10 @@ class Influence:
         if units.codes is not None:
             sizes = units.sizes[kept]
             first = members[np.cumsum(sizes) - sizes]
-            rows, codes = _compressed(rows, np.repeat(np.arange(len(kept)), sizes), height)
+            used = basis.to_coef.any(axis=0)  # no question has a part along fixed effects
+            narrow, codes = _compressed(rows[:, used], np.arange(len(kept)).repeat(sizes), height)
+            rows = np.zeros((len(narrow), rank))
+            rows[:, used] = narrow
         frequencies = None if units.frequencies is None else units.frequencies[kept]
         penalty = basis.penalty if basis.ridge else None
         influence = cls(rows, codes, lacking[first], penalty, 0.0, units.df, frequencies)

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from scipy import sparse
 
 from skboot._linalg.basis import Basis
 from skboot._linalg.gram import outer_products, triangle
 from skboot._linalg.leverage import leverage_of
-from skboot._linalg.matrices import chunks, indicator
+from skboot._linalg.matrices import chunks, indicator, weighted_indicator
 from skboot._linalg.wild_t import STORED_CELLS, residuals_to_draw
 from skboot._support.codes import crossed
 from skboot._support.types import Array
@@ -116,6 +115,13 @@ class CrossedT:
             ]
             errors = np.sqrt((self.mixtures @ squares).max(axis=0))
             for j, (direction, error) in enumerate(zip(self.basis.to_coef, errors, strict=True)):
+                if not direction.any():  # the intercept of a model that has none
+                    yield (
+                        0.0,
+                        np.zeros((2, self.n_groups)),
+                        np.zeros((len(self.mixtures), 4, len(first))),
+                    )
+                    continue
                 imposed = residuals_to_draw(
                     self.leverages[0], e, a[:, [j]], direction, error, self.power
                 )
@@ -139,9 +145,7 @@ class CrossedT:
 
     def _sums(self, way: int, values: Array) -> Array:
         """Add up `values` times each column and each dummy, within the units of a way."""
-        members = self.members[way]
-        entries = (values.take(members.indices), members.indices, members.indptr)
-        sums = [sparse.csr_array(entries, members.shape) @ self.rows]
+        sums = [weighted_indicator(self.members[way], values) @ self.rows]
         if (effects := self.basis.effects) is not None:
             sums += [_table(self.ways[way], codes, values) for codes in effects.levels]
         return np.hstack(sums)

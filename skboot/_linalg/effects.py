@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skboot._linalg.matrices import indicator
+from skboot._linalg.matrices import indicator, weighted_indicator
 from skboot._support.codes import crossed, first_rows, lies_within
 from skboot._support.types import Array
 
@@ -66,9 +66,7 @@ class Effects:
 
     def sums(self, values: Array) -> Array:
         """Return each level's weighted sums of the columns of `values`."""
-        members = self.members
-        entries = (self.weights.take(members.indices), members.indices, members.indptr)
-        return sparse.csr_array(entries, members.shape) @ values
+        return weighted_indicator(self.members, self.weights) @ values
 
     def fit(self, values: Array) -> Array:
         """Return the effects, one set after another, that best fit each column of `values`."""

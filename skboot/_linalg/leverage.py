@@ -7,8 +7,8 @@ import numpy as np
 
 from skboot._linalg.basis import Basis
 from skboot._linalg.gram import equal_sized
-from skboot._linalg.matrices import chunks, generic
-from skboot._support.types import Array
+from skboot._linalg.matrices import chunks, generic, indicator, weighted_indicator
+from skboot._support.types import Array, Matrix
 
 #: A leverage this near 1 is 1.
 SATURATED = 1 - 1e-8
@@ -126,6 +126,7 @@ class WithinLeverage(Leverage):
         self.basis = basis
         self.codes = codes
         self.frequencies = frequencies
+        self._factors: dict[float, list[Array]] = {}
         self.sets = basis.effects.shares(codes)
         if frequencies is not None:
             self.sets = [(cells, shares / frequencies) for cells, shares in self.sets]
@@ -165,15 +166,25 @@ class WithinLeverage(Leverage):
 
     def _for_effects(self, values: Array, power: float, order: int = 1) -> Array:
         """Multiply by ``D ** -power``, which scales the mean of each cell."""
-        weights = self.basis.weights
-        for cells, shares in self.sets[::order]:
-            factors = inflation(shares, power)
+        if power not in self._factors:
+            self._factors[power] = [inflation(shares, power)[:, None] for _, shares in self.sets]
+        for k in range(len(self.sets))[::order]:
+            factors = self._factors[power][k]
             if self.codes is None:
-                values = values * factors[:, None]
-                continue
-            sums = np.column_stack([np.bincount(cells, weights * column) for column in values.T])
-            values = values + (sums * ((factors - 1) / np.bincount(cells, weights))[:, None])[cells]
+                values = values * factors
+            else:
+                change = (factors - 1) * (self._means[k] @ values)
+                values = values + change.take(self.sets[k][0], axis=0)
         return values
+
+    @cached_property
+    def _means(self) -> list[Matrix]:
+        """For each set, the matrix that gives the weighted means of its cells."""
+        weights = self.basis.weights
+        return [
+            weighted_indicator(indicator(cells), weights / np.bincount(cells, weights)[cells])
+            for cells, _ in self.sets
+        ]
 
 
 def leverage_of(basis: Basis, codes: Array | None, frequencies: Array | None = None) -> Leverage:

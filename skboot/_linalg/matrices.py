@@ -67,6 +67,12 @@ def indicator(codes: Array) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
 
 
+def weighted_indicator(members: sparse.csr_array, weights: Array) -> sparse.csr_array:
+    """Return an `indicator` whose sums are weighted, without sorting its entries again."""
+    entries = (weights.take(members.indices), members.indices, members.indptr)
+    return sparse.csr_array(entries, members.shape)
+
+
 def scale_rows(X: Any, factors: Array) -> Any:
     """Multiply each row of an array or CSR matrix by its factor, in place."""
     if sparse.issparse(X):

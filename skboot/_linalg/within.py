@@ -86,7 +86,7 @@ class WithinReweighting(Reweighting):
         effects = fit.basis.effects
         self.moving = effects if effects and effects.cross(codes) else None
         self.rows = np.hstack([fit.basis.features, fit.residuals]) if self.moving else None
-        self.cost += 0 if self.rows is None else 100 * self.rows.size
+        self.cost += 0 if self.rows is None else 15 * self.rows.size
 
     def _equations(self, weights: Array) -> tuple[Array, Array]:
         gram, moment = super()._equations(weights)

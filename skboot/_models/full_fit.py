@@ -19,6 +19,7 @@ from skboot._models.pilot import LeastSquaresPilot, ModelPilot, make_pilot
 from skboot._models.terms import Terms
 from skboot._objectives import is_known
 from skboot._objectives.base import Link, NotBatchableError, Resampling
+from skboot._panels.regression import ABSORBED
 from skboot._run.options import Options
 from skboot._sklearn.cost import cost_of_a_fit
 from skboot._sklearn.penalties import SQUARED_ERROR
@@ -76,6 +77,8 @@ class FullFit:
         self.fit.objective.expect(self.units)
         self.terms = Terms(self.fit, data.outputs)
         self._refuse_separation()
+        if self.fit.objective.absorbs and not self.fit.design.X.any():
+            raise ValueError(ABSORBED.format(listing(self.terms.features)))
         # A sandwich holds for rows and columns that y has had no part in choosing.
         self.linear = None if self.fit.parts.supervised else self.fit.objective.linear_fit()
         self.pilot: LeastSquaresPilot | ModelPilot | None = None

@@ -237,3 +237,13 @@ def test_levels_of_another_type(rng):
     assert_allclose(model.predict(us), model.predict(ns))
     with pytest.raises(ValueError, match="one type"):
         model.predict(ns.astype({"state": str}))
+
+
+@pytest.mark.parametrize("scheme", ["pairs", "wild", "cluster", "wild-cluster"])
+def test_every_regressor_absorbed(rng, most_levels, scheme):
+    frame, y = panel(rng)
+    X = frame[SETS].assign(area=np.sqrt(frame.state))
+    with pytest.raises(ValueError, match="'area' cannot be identified: the fixed effects"):
+        regress(FixedEffectsRegression(SETS), scheme=scheme).fit(
+            X, y, groups="state" if "cluster" in scheme else None
+        )
