@@ -73,15 +73,7 @@ def bootstrap_score(
     options = Options.check(scheme, n_resamples, studentize, n_jobs, random_state, verbose)
     table = as_table(X)
     columns = arguments(sample_weight, groups, strata, frequencies)
-    listed = (
-        scoring.values()
-        if isinstance(scoring, Mapping)
-        else scoring
-        if isinstance(scoring, list | tuple | set)
-        else [scoring]
-    )
-    as_counts = all(map(_takes_weights, listed))
-    rows = Rows.check(y, {"X": X}, options, columns, by, as_counts, table)
+    rows = Rows.check(y, {"X": X}, options, columns, by, _takes_weights(scoring), table)
     scores: dict[tuple[str, str], Score] = {}
     # Weights go straight to the scorers, which under routing would have to request them.
     with config_context(enable_metadata_routing=False):
@@ -110,7 +102,11 @@ def _scores(model: Estimator, scoring: Scoring, X: Table, rows: Rows) -> dict[st
 
 
 def _takes_weights(scoring: object) -> bool:
-    """Tell whether a scorer is known to: a model's own, or a named one whose metric does."""
+    """Tell whether each scorer is known to: a model's own, or a named one whose metric does."""
+    if isinstance(scoring, Mapping):
+        return all(map(_takes_weights, scoring.values()))
+    if isinstance(scoring, list | tuple | set):
+        return all(map(_takes_weights, scoring))
     if isinstance(scoring, str) and scoring in get_scorer_names():
         metric = metric_of(get_scorer(scoring))
         return metric is not None and weight_keyword(metric) is not None

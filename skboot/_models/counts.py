@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 from sklearn import preprocessing as pre
-from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from skboot._objectives import recognise
-from skboot._sklearn.structure import Steps, nested
+from skboot._sklearn.structure import Steps, has_fixed_columns, nested
 from skboot._sklearn.weights import wants_weights
-from skboot._solvers.caller import n_required, parameters
+from skboot._solvers.caller import parameters, takes_data
 from skboot._support.types import Estimator, Value
 from skboot.schemes._base import Scheme
 
@@ -25,7 +25,7 @@ def takes_counts(model: Estimator, statistic: Callable[..., Value] | None, schem
         return False
     if (
         callable(statistic)
-        and n_required(statistic) == 3
+        and takes_data(statistic)
         and "sample_weight" not in parameters(statistic)
     ):
         return False
@@ -46,6 +46,5 @@ def _ignores_counts(step: Estimator) -> bool:
     if kind is pre.SplineTransformer:
         return not isinstance(step.knots, str) or step.knots == "uniform"
     if kind is ColumnTransformer:
-        selectors = [columns for *_, columns in step.transformers if callable(columns)]
-        return all(type(selector) is make_column_selector for selector in selectors)
+        return has_fixed_columns(step)
     return kind in _BY_ROW

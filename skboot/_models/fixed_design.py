@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn import preprocessing as pre
-from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
@@ -20,7 +20,7 @@ from skboot._models.fitter import Fit
 from skboot._objectives.base import NotBatchableError
 from skboot._sklearn.columns import SCALERS, Trace
 from skboot._sklearn.imputers import fills_a_centre, fills_reach_the_end, imputed_cells
-from skboot._sklearn.structure import Steps, nested
+from skboot._sklearn.structure import Steps, has_fixed_columns, nested
 from skboot._support.checks import changed_parameters
 from skboot._support.compat import has_callbacks
 from skboot._support.types import Array, Estimator, Matrix, Table
@@ -172,8 +172,7 @@ def _check_scalers(scalers: list[Estimator], full: Fit, weighted: bool) -> None:
 def _is_idle(step: Estimator, steps: list[Estimator], data: TrainingData) -> bool:
     """Rule out columns that are chosen by their values, and knots or fills taken from them."""
     if type(step) is ColumnTransformer:
-        selectors = [columns for *_, columns in step.transformers if callable(columns)]
-        return all(type(selector) is make_column_selector for selector in selectors)
+        return has_fixed_columns(step)
     if type(step) is pre.SplineTransformer:
         return not isinstance(step.knots, str)
     if type(step) is not SimpleImputer:

@@ -13,7 +13,7 @@ from skboot._models.full_fit import FullFit
 from skboot._sklearn.coefficients import get_coefficients, set_coefficients
 from skboot._sklearn.structure import Steps
 from skboot._solvers.batch import Replicate
-from skboot._solvers.caller import n_required, parameters
+from skboot._solvers.caller import parameters, takes_data
 from skboot._support.types import Array, Estimator, Value
 from skboot.schemes._base import row_scheme_for
 from skboot.schemes._draws import Resample
@@ -57,7 +57,7 @@ class UserStatistic(ModelStatistic):
             raise TypeError(f"statistic must be a function of the fitted model; got {function!r}.")
         self.function = function
         self.fitter = full.fitter
-        self.reads_data = n_required(function) == 3
+        self.reads_data = takes_data(function)
         self.takes_weights = "sample_weight" in parameters(function)
         if self.reads_data and full.draws.reweights and not self.takes_weights:
             raise ValueError(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.feature_selection import RFE, SelectorMixin, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -92,6 +92,12 @@ def is_built_in(model: Estimator) -> bool:
 def is_selector(step: Estimator) -> bool:
     """Tell whether a step chooses features. VarianceThreshold only drops those that are lost."""
     return isinstance(step, SelectorMixin) and not isinstance(step, VarianceThreshold)
+
+
+def has_fixed_columns(step: ColumnTransformer) -> bool:
+    """Tell whether columns are chosen by name, position or type, and never by their values."""
+    selectors = [columns for *_, columns in step.transformers if callable(columns)]
+    return all(type(selector) is make_column_selector for selector in selectors)
 
 
 def _needs_y(step: Estimator) -> bool:

@@ -26,13 +26,13 @@ def weight_keyword(function: Callable[..., Value]) -> str | None:
     return min(parameters(function) & {"sample_weight", "weights"}, default=None)
 
 
-def n_required(function: Callable[..., Value]) -> int:
-    """Count the positional arguments that have no default."""
+def takes_data(function: Callable[..., Value]) -> bool:
+    """Tell whether a statistic of a model requires three arguments, and so X and y too."""
     try:
         listed = signature(function).parameters.values()
     except (TypeError, ValueError):
-        return 0
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in listed)
+        return False
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in listed) == 3
 
 
 class Caller:

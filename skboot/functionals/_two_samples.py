@@ -71,9 +71,8 @@ class Comparison(Functional):
             components = replace(components, names=(self.__name__,))
         first, second = (inner.bind(*map(as_matrix, own)) for own in arrays)
         form = self._form(first, second, samples)
-        return StatisticSolver(samples, self) if form is None else solver_for(
-            form, samples
-        ), components
+        solver = StatisticSolver(samples, self) if form is None else solver_for(form, samples)
+        return solver, components
 
     def traits(self, samples: Samples, draws: Draws) -> Traits:
         """Say what no effect is, and where a quantile is too far out for either sample."""

@@ -17,9 +17,14 @@ def subplots(*shape: int, **settings: Any) -> Any:
     return plt.subplots(*shape, layout="constrained", **settings)[1]
 
 
+def escaped(text: str) -> str:
+    """Keep a user's text as text in a label, where dollar signs would start mathematics."""
+    return text.replace("$", r"\$")
+
+
 def literal(names: list[str]) -> list[str]:
-    """Prepare a user's names for labels, where dollar signs would start mathematics."""
-    return [name.replace("$", r"\$") for name in shorten_all(names)]
+    """Shorten and escape a user's names for labels."""
+    return [escaped(name) for name in shorten_all(names)]
 
 
 def edges(*arrays: Any) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skboot._inference.curve_result import CurveResult
 from skboot._support.types import Array
-from skboot.plotting._canvas import edges, literal, subplots
+from skboot.plotting._canvas import edges, escaped, literal, subplots
 
 
 class _Style(NamedTuple):
@@ -125,17 +125,17 @@ class CurveDisplay:
         self._reference(ax, style)
         self.lines_: list[Any] = []
         self.bands_: list[Any] = []
-        by_level = self.grid.dtype == object or len(self.grid) <= 2
+        by_level = style is None and (self.grid.dtype == object or len(self.grid) <= 2)
         ends = np.clip(self.limits, *edges(self.estimate, self.limits))  # no limit fills the plot
         for k, name in enumerate(literal(self.names)):
             # matplotlib hides a label that starts with an underscore.
             settings = {
                 "label": f" {name}" if name.startswith("_") else name or None
             } | line_settings
-            (self._levels if by_level and not style else self._curve)(ax, k, ends[k], settings)
+            (self._levels if by_level else self._curve)(ax, k, ends[k], settings)
         if style is None:
             ax.set_xlabel(literal([self.labels[0]])[0] if self.labels else "")
-            ax.set_ylabel(self.labels[1].replace("$", r"\$") if self.labels else "")
+            ax.set_ylabel(escaped(self.labels[1]) if self.labels else "")
             ax.spines[["right", "top"]].set_visible(False)
         elif self.differences:
             ax.set(
@@ -152,7 +152,7 @@ class CurveDisplay:
                 aspect="equal",
             )
         if self.band and self.band not in ax.get_legend_handles_labels()[1]:
-            if by_level and not style:
+            if by_level:
                 ax.plot([], [], color="0.5", label=self.band.replace("band", "limits"))
             else:
                 ax.fill_between([], [], [], color="0.5", alpha=0.3, lw=0, label=self.band)

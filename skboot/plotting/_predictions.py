@@ -9,7 +9,7 @@ from skboot._data.features import Feature
 from skboot._data.tables import as_table, column_names, numeric_columns, take
 from skboot._support.compat import safe_indexing
 from skboot._support.types import Array, Estimator, Table
-from skboot.plotting._canvas import edges, literal, subplots
+from skboot.plotting._canvas import edges, escaped, literal, subplots
 
 
 class PredictionBandDisplay:
@@ -140,7 +140,7 @@ class PredictionBandDisplay:
         ax.plot(self.x, self.prediction, color="C0", label="fit")
         if self.points is not None:
             ax.plot(*self.points, ".", color="0.25", markersize=4)
-        ax.set(xlabel=literal([self.feature])[0], ylabel=self.response.replace("$", r"\$"))
+        ax.set(xlabel=literal([self.feature])[0], ylabel=escaped(self.response))
         ax.legend(frameon=False)
         ax.spines[["right", "top"]].set_visible(False)
         self.ax_ = ax
